@@ -1,0 +1,28 @@
+"""The array type, and the arithmetic that every estimator shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Array:
+    """A quotient that is NaN, quietly, where the denominator is zero."""
+    return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
+
+
+def defined_mean(values: Array, axis: int | None = None) -> Array:
+    """The mean of the entries that are not NaN; NaN if there are none."""
+    return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))
+
+
+def rms(values: Array) -> float:
+    """The root mean square of the entries that are not NaN."""
+    return float(np.sqrt(defined_mean(values**2)))
+
+
+def columns(values: Array) -> Array:
+    """[member, ...] as [member, point]."""
+    return values.reshape(len(values), -1)

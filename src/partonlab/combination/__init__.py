@@ -1,0 +1,1 @@
+"""Sets made by sampling or combining others."""

@@ -1,0 +1,1 @@
+"""Small sets that stand in for large ones."""

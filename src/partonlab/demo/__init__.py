@@ -1,0 +1,1 @@
+"""Toy fits that need no download."""

@@ -1,0 +1,1 @@
+"""From a runcard to a graph of tasks, its execution and its archive."""

@@ -1,0 +1,45 @@
+"""The one kind of error that users see: a short message, with no traceback."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class InputError(Exception):
+    """Something is wrong with a runcard, a set or another input.
+
+    `key` is the runcard key at fault, from which the engine finds `where`: "file:line".
+    """
+
+    def __init__(self, message: str, key: str | None = None, where: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.key = key
+        self.where = where
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+
+@contextmanager
+def located(where: str | None) -> Iterator[None]:
+    """Give a place to errors that have no more precise one."""
+    try:
+        yield
+    except InputError as error:
+        error.where = error.where or where
+        raise
+
+
+def nearest(name: object, options: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """The options most like `name`, best first, whatever their letter case."""
+    spelled = {option.lower(): option for option in sorted(options, reverse=True)}
+    return [spelled[match] for match in difflib.get_close_matches(str(name).lower(), spelled, 3, cutoff)]
+
+
+def did_you_mean(name: object, options: Iterable[str]) -> str:
+    """A sentence to end a message with: the nearest option, or all of them if they are few."""
+    options = list(options)
+    if matches := nearest(name, options):
+        return f" Did you mean '{matches[0]}'?"
+    return f" Choose from: {', '.join(options)}." if 0 < len(options) <= 20 else ""

@@ -1,0 +1,1 @@
+"""Quantities computed from a set: cross sections, luminosities, sum rules."""

@@ -1,0 +1,1 @@
+"""The runcard's keys and actions."""

@@ -1,0 +1,1 @@
+"""Finding, reading, evaluating, pairing and writing PDF sets."""

@@ -1,0 +1,102 @@
+"""What every set offers, whether it is read from files or derived from other sets."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self, TypeAlias
+
+from partonlab.arrays import Array
+from partonlab.errors import InputError
+from partonlab.files import InputFiles
+from partonlab.sets.coupling import Couplings
+from partonlab.sets.info import Info
+from partonlab.sets.layout import Domain
+from partonlab.sets.provenance import Provenance
+from partonlab.statistics.uncertainty import ErrorModel
+
+Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
+
+
+class PdfSet(ABC):
+    """A light handle. Its attributes are known at once; its methods and properties may do heavy work."""
+
+    name: str
+    label: str
+    key: str  # equal only for sets with equal values: the key of everything remembered about it
+    identity: str  # seeds random draws, so it is free of paths and labels
+    kind: str  # as in ErrorModel
+    size: int | None  # ErrorModel.count, unless it takes heavy work to know
+    info: Info
+    domain: Domain
+    flavours: tuple[int, ...]
+    provenance: Provenance | None = None
+    sources: tuple["PdfSet", ...] = ()
+    files: InputFiles | None = None
+
+    @property
+    @abstractmethod
+    def errors(self) -> ErrorModel: ...
+
+    @property
+    def members(self) -> int:
+        return self.errors.count + 1
+
+    @abstractmethod
+    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
+        """x·f as [member, flavour, x] for each request in turn, with as few passes over the files as fit in memory."""
+
+    @abstractmethod
+    def couplings(self) -> Couplings: ...
+
+    @abstractmethod
+    def knots(self) -> tuple[Array, Array]:
+        """The x and Q knots on which to write the set; a repeated Q starts a block."""
+
+    def values(self, codes: Sequence[int], x: Array, q: float, extrapolate: bool = False) -> Array:
+        return next(self.scan(codes, [(x, q)], extrapolate))
+
+    def alphas(self, scales: Sequence[float]) -> Array:
+        """[member, scale]."""
+        return self.couplings().at(scales)
+
+    def data_replicas(self) -> Array | None:
+        """The data replica that each replica was fitted to, if that is recorded."""
+        return None
+
+    def member_blocks(self, member: int) -> bytes | None:
+        """The text of a member's blocks, if a file holds exactly its values."""
+        return None
+
+    def ancestry(self) -> Iterator["PdfSet"]:
+        """This set and, once each, all that it is made from."""
+        seen, pending = set(), [self]
+        while pending:
+            pdf = pending.pop()
+            if (pdf.key, pdf.name) not in seen:
+                seen.add((pdf.key, pdf.name))
+                pending += reversed(pdf.sources)  # type: ignore[arg-type]
+                yield pdf
+
+    def input_paths(self) -> list[Path]:
+        return [path for pdf in self.ancestry() if pdf.files for path in pdf.files.paths.values()]
+
+    @property
+    def is_toy(self) -> bool:
+        return any(str(pdf.info.get("Toy")).lower() == "true" for pdf in self.ancestry())
+
+    def require_uncertainty(self) -> None:
+        if self.kind == "unknown" or self.size == 0 or (self.size == 1 and self.kind == "replicas"):
+            cause = "no ErrorType that LHAPDF knows" if self.kind == "unknown" else "too few members"
+            raise InputError(f"{self.name} has no uncertainty: it has {cause}.", "pdf")
+
+    def labelled(self, label: str) -> Self:
+        twin = copy.copy(self)
+        twin.label = label
+        return twin
+
+    def __str__(self) -> str:
+        return self.label
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name}>"

@@ -1,0 +1,115 @@
+"""From the name in a runcard to a set or a file on disk."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from partonlab.demo import catalogue
+from partonlab.errors import InputError, did_you_mean, nearest
+from partonlab.files import InputFiles
+from partonlab.sets.download import download_folder, download_set
+from partonlab.sets.grid_set import GridSet
+from partonlab.sets.stored import StoredSet
+from partonlab.sets.unevolved import UnevolvedFit
+
+
+def _nnpdf_results() -> list[Path]:
+    """Where NNPDF's tools keep fits: as their profile says, or in their default places."""
+    config = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config")).expanduser()
+    path = Path(os.environ.get("NNPDF_PROFILE_PATH") or config / "NNPDF/nnprofile.yaml")
+    try:
+        profile = dict(yaml.safe_load(path.read_bytes()))
+    except (OSError, yaml.YAMLError, TypeError, ValueError):
+        profile = {}
+    share = profile.get("nnpdf_share", "RELATIVE_TO_PYTHON")
+    shares = [f"{sys.prefix}/share/NNPDF", "~/.local/share/NNPDF"] if share == "RELATIVE_TO_PYTHON" else [share]
+    return [Path(folder).expanduser() / profile.get("results_path", "results") for folder in shares]
+
+
+def set_folders() -> list[Path]:
+    """LHAPDF's search path, NNPDF's results folder, and where downloads go."""
+    listed = os.environ.get("LHAPDF_DATA_PATH") or os.environ.get("LHAPATH", "")
+    installed = [Path(prefix, "share/LHAPDF") for prefix in (sys.prefix, sys.base_prefix)]
+    folders = [*(Path(entry).expanduser() for entry in listed.split(":") if entry), *installed]
+    return list(dict.fromkeys([*folders, *_nnpdf_results(), download_folder()]))
+
+
+def _holds_set(folder: Path) -> bool:
+    patterns = ("*.info", "*_0000.dat", "nnfit", "postfit")
+    return os.path.isdir(folder) and any(any(folder.glob(pattern)) for pattern in patterns)  # noqa: PTH112
+
+
+def open_folder(folder: Path, request: str, hashing: bool = False, backend: str = "numpy") -> StoredSet:
+    """The LHAPDF set or the n3fit fit in a folder."""
+    evolved = [path.parent for path in folder.glob("postfit/*/*_0000.dat") if not path.name.startswith(".")]
+    evolved += [path.parent for path in folder.glob("postfit/*/*.info")]
+    if evolved:
+        return GridSet(min(evolved, key=lambda found: (found.name != folder.name, found)), request, hashing, backend)
+    if (folder / "nnfit").is_dir():
+        if backend == "lhapdf":
+            raise InputError(f"{request} is not evolved, so LHAPDF cannot read it. Use `backend: numpy`.", "backend")
+        return UnevolvedFit(folder, request, hashing)
+    return GridSet(folder, request, hashing, backend)
+
+
+@dataclass
+class Finder:
+    """Looks in `folders` first. With `pinned`, as in a rerun, it knows those inputs and no others."""
+
+    folders: Sequence[Path]
+    download: bool = False
+    hashing: bool = False
+    pinned: Mapping[str, Path] | None = None
+    _opened: dict[tuple[str, str], StoredSet] = field(default_factory=dict)
+
+    def _searched(self, kind: str) -> list[Path]:
+        return list(dict.fromkeys([*self.folders, *(set_folders() if kind == "set" else [])]))
+
+    def candidates(self, kind: str, request: str) -> Iterator[Path]:
+        for folder in self._searched(kind):
+            path = Path(os.path.normpath(folder.absolute() / os.path.expanduser(request)))  # noqa: PTH111
+            if _holds_set(path) if kind == "set" else os.path.isfile(path):  # noqa: PTH113
+                yield path
+
+    def locate(self, kind: str, request: str, known_names: Sequence[str] = ()) -> Path:
+        """Where a "set" or a "file" is, downloading a set if that is allowed. A toy may not be fitted yet."""
+        if self.pinned is not None:
+            if request not in self.pinned:
+                raise InputError(f"The archive's runcard uses '{request}', which its lockfile does not list.")
+            return self.pinned[request]
+        if found := next(self.candidates(kind, request), None):
+            return found
+        if kind == "set" and request in catalogue.FITS:
+            return catalogue.folder_of(request)
+        if kind == "set" and self.download:
+            return download_set(request)
+        raise InputError(self._not_found(kind, request, known_names))
+
+    def _not_found(self, kind: str, request: str, known_names: Sequence[str]) -> str:
+        folders, typed = self._searched(kind), Path(request)
+        siblings = [path for folder in folders for path in (folder / typed.parent).glob("[!.]*")]
+        names = [str(typed.parent / path.name) for path in siblings if path.is_dir() == (kind == "set")]
+        if kind == "file":
+            hint = did_you_mean(request, names) if nearest(request, names) else ""
+        else:
+            near = nearest(request, [*names, *catalogue.FITS, *known_names])
+            hint = f" Similar names: {', '.join(near)}." if near else ""
+            hint += " `--download` fetches a public LHAPDF set."
+        return f"Cannot find the {kind} '{request}'.{hint}\n  Searched: {', '.join(map(str, folders))}"
+
+    def open_set(self, request: str, backend: str = "numpy") -> StoredSet:
+        if (request, backend) not in self._opened:
+            folder = self.locate("set", request)
+            if request in catalogue.FITS and folder == catalogue.folder_of(request) and not folder.is_dir():
+                from partonlab.demo.building import build
+
+                build(request)
+            self._opened[request, backend] = open_folder(folder, request, self.hashing, backend)
+        return self._opened[request, backend]
+
+    def open_file(self, request: str) -> InputFiles:
+        return InputFiles("file", request, {Path(request).name: self.locate("file", request)}, self.hashing)

@@ -1,0 +1,109 @@
+"""Evaluation of a set whose members are files, with all members sharing one matrix product."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from partonlab import memo
+from partonlab.arrays import Array
+from partonlab.errors import InputError
+from partonlab.files import InputFiles, in_threads
+from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.layout import Evaluator, Layout
+
+_MEMBERS_PER_JOB = 16
+_BYTES_PER_PASS = 150_000_000
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Complete a reader's clause with the name of its file."""
+    try:
+        yield
+    except InputError as error:
+        if not error.message.endswith("."):
+            raise InputError(f"Cannot use {path}: {error.message}.") from None
+        raise
+
+
+@dataclass(frozen=True)
+class _Group:
+    """Members with the same knots and rules, reduced to the anchors of one scale."""
+
+    evaluator: Evaluator
+    members: list[int]
+    anchors: Array  # [member, anchor, flavour, x knot]
+
+
+class StoredSet(PdfSet):
+    files: InputFiles
+    layout: Layout  # of the first file
+    member_files: list[str]
+
+    @abstractmethod
+    def read_anchors(self, member: int, scales: Sequence[float]) -> tuple[Evaluator, list[Array]]:
+        """For each scale, the member's table as [anchor, flavour, x knot]."""
+
+    def path_of(self, member: int) -> Path:
+        return self.files.paths[self.member_files[member]]
+
+    def knots(self) -> tuple[Array, Array]:
+        return self.layout.x, self.layout.q
+
+    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
+        for x, q in requests:
+            self.domain.require(self.name, x, q, extrapolate)
+        scale_bytes = 8 * len(self.member_files) * len(self.layout.x) * len(self.layout.codes)
+        step = max(1, _BYTES_PER_PASS // scale_bytes)
+        for start in range(0, len(requests), step):
+            batch = requests[start : start + step]
+            groups = self._groups(list(dict.fromkeys(float(q) for _, q in batch)))
+            for x, q in batch:
+                yield self._evaluate(groups[q], codes, np.asarray(x, dtype=float), float(q), extrapolate)
+            del groups
+
+    def _groups(self, scales: list[float]) -> dict[float, list[_Group]]:
+        found = {q: memo.grids.get((self.files.key, q)) for q in scales}
+        if missing := [q for q in scales if found[q] is None]:
+            members = range(len(self.member_files))
+            jobs = [members[start : start + _MEMBERS_PER_JOB] for start in members[::_MEMBERS_PER_JOB]]
+            read = in_threads(lambda job: self._read_groups(job, missing), jobs)
+            for position, q in enumerate(missing):
+                found[q] = [group for by_scale in read for group in by_scale[position]]
+                memo.grids.put((self.files.key, q), found[q], sum(group.anchors.nbytes for group in found[q]))
+        return found
+
+    def _read_groups(self, members: range, scales: list[float]) -> list[list[_Group]]:
+        alike: dict[Evaluator, dict[int, list[Array]]] = {}
+        for member in members:
+            with reading(self.path_of(member)):
+                evaluator, anchors = self.read_anchors(member, scales)
+            alike.setdefault(evaluator, {})[member] = anchors
+        return [
+            [
+                _Group(evaluator, list(read), np.stack([anchors[position] for anchors in read.values()]))
+                for evaluator, read in alike.items()
+            ]
+            for position in range(len(scales))
+        ]
+
+    def _evaluate(self, groups: list[_Group], codes: Sequence[int], x: Array, q: float, extrapolate: bool) -> Array:
+        values = np.zeros((len(self.member_files), len(codes), len(x)))
+        checked = set()
+        for group in groups:
+            layout, path = group.evaluator.layout, self.path_of(group.members[0])
+            with reading(path):
+                if group.evaluator not in checked:
+                    checked.add(group.evaluator)
+                    layout.domain.require(str(path), x, q, extrapolate)
+                    inside = layout.domain.holds_q(q) and layout.domain.holds_x(x).all()
+                    if not inside and group.evaluator.extrapolator not in ("continuation", "nearest"):
+                        raise InputError(f"it sets `Extrapolator: {group.evaluator.extrapolator}`")
+                if present := [row for row, code in enumerate(codes) if code in layout.column_of]:
+                    anchors = group.anchors[:, :, [layout.column_of[codes[row]] for row in present]]
+                    values[np.ix_(group.members, present)] = group.evaluator.evaluate(anchors, x, q)
+        return values

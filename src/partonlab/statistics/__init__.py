@@ -1,0 +1,1 @@
+"""Estimators: pure functions of arrays whose first axis is the member."""
