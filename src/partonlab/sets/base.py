@@ -11,7 +11,7 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.info import Info
-from partonlab.sets.layout import Domain
+from partonlab.sets.layout import Domain, Layout
 from partonlab.sets.provenance import Provenance
 from partonlab.statistics.uncertainty import ErrorModel
 
@@ -49,9 +49,9 @@ class PdfSet(ABC):
     @abstractmethod
     def couplings(self) -> Couplings: ...
 
-    @abstractmethod
-    def knots(self) -> tuple[Array, Array]:
-        """The x and Q knots on which to write the set; a repeated Q starts a block."""
+    def own_layouts(self) -> list[Layout]:
+        """The knots of its members, if it has tables of its own."""
+        return []
 
     def values(self, codes: Sequence[int], x: Array, q: float, extrapolate: bool = False) -> Array:
         return next(self.scan(codes, [(x, q)], extrapolate))
@@ -70,12 +70,13 @@ class PdfSet(ABC):
 
     def ancestry(self) -> Iterator["PdfSet"]:
         """This set and, once each, all that it is made from."""
-        seen, pending = set(), [self]
+        seen = set()
+        pending: list[PdfSet] = [self]
         while pending:
             pdf = pending.pop()
             if (pdf.key, pdf.name) not in seen:
                 seen.add((pdf.key, pdf.name))
-                pending += reversed(pdf.sources)  # type: ignore[arg-type]
+                pending += reversed(pdf.sources)
                 yield pdf
 
     def input_paths(self) -> list[Path]:

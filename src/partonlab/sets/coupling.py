@@ -41,6 +41,10 @@ class Couplings:
         knots, tabulated = zip(*chosen, strict=True)
         return Couplings(knots, tabulated, np.array(at_z))
 
+    @staticmethod
+    def shared(knots: Array, values: Array, at_z: float, members: int) -> "Couplings":
+        return Couplings((tuple(knots.tolist()),) * members, (values,) * members, np.full(members, at_z))
+
     def at(self, scales: Sequence[float]) -> Array:
         """[member, scale]."""
         found = np.empty((len(self.knots), len(scales)))
@@ -53,19 +57,31 @@ class Couplings:
         return found
 
     def combined(self, matrix: Any) -> "Couplings":
-        """The couplings of members that are these combinations of the present ones; rows sum to one."""
-        knots = _merged(frozenset(self.knots))
-        table = np.array(self.values) if len(set(self.knots)) == 1 else self.at(sided(knots))
-        # Combining differences keeps a coupling that all members share exact.
-        return Couplings(
-            (knots,) * matrix.shape[0],
-            tuple(table[0] + matrix @ (table - table[0])),
-            self.at_z[0] + matrix @ (self.at_z - self.at_z[0]),
-        )
+        """The couplings of members that are these combinations of the present ones; rows sum to one.
 
-    def picked(self, members: Array) -> "Couplings":
+        A member made from members with the same knots keeps those knots, so its α_s is exact.
+        """
+        from scipy import sparse
+
+        rows = sparse.csr_array(matrix)
+        label = {knots: number for number, knots in enumerate(dict.fromkeys(self.knots))}
+        distinct, labels = list(label), np.array([label[knots] for knots in self.knots])
+        tables: dict[tuple[int, ...], tuple[tuple[float, ...], Array]] = {}
+        found = []
+        for start, end in pairwise(rows.indptr):
+            used, coefficients = rows.indices[start:end], rows.data[start:end]
+            involved = tuple(np.unique(labels[used]).tolist())
+            if involved not in tables:
+                knots = _merged([distinct[number] for number in involved])
+                table = self.at(sided(knots))
+                for member in np.flatnonzero(labels == involved[0]) if len(involved) == 1 else ():
+                    table[member] = self.values[member]
+                tables[involved] = knots, np.column_stack([table, self.at_z])
+            knots, table = tables[involved]
+            # Combining differences keeps a coupling that all members share exact.
+            found.append((knots, table[used[0]] + coefficients @ (table[used] - table[used[0]])))
         return Couplings(
-            tuple(self.knots[m] for m in members), tuple(self.values[m] for m in members), self.at_z[members]
+            tuple(knots for knots, _ in found), tuple(row[:-1] for _, row in found), np.array([row[-1] for _, row in found])
         )
 
     @staticmethod
@@ -78,16 +94,16 @@ class Couplings:
 
 
 def sided(knots: Sequence[float]) -> list[float]:
-    """The scales at which to evaluate for these knots: the first of a repeated pair is the lower side."""
-    return [*(just_below(q) if q == above else q for q, above in pairwise(knots)), knots[-1]]
+    """The scales at which to evaluate for these knots: the end of a block is the lower side of a threshold."""
+    return [*(just_below(q) if q == above else q for q, above in pairwise(knots)), just_below(knots[-1])]
 
 
-def _merged(all_knots: frozenset[tuple[float, ...]]) -> tuple[float, ...]:
-    """Knots on which any of these tables can be resampled with a loss of about 1e-6."""
+def _merged(all_knots: list[tuple[float, ...]]) -> tuple[float, ...]:
+    """Knots on which any of these tables can be resampled with a relative loss below 1e-4."""
     if len(all_knots) == 1:
-        return next(iter(all_knots))
+        return all_knots[0]
     edges = sorted({knots[i] for knots in all_knots for b in blocks_of(np.array(knots)) for i in (b.start, b.stop - 1)})
-    blocks = (np.geomspace(a, b, 4 + int(40 * np.log(np.log(10 * b) / np.log(10 * a)) * 3)) for a, b in pairwise(edges))
+    blocks = (np.geomspace(a, b, 4 + int(12 * np.log(b / a))) for a, b in pairwise(edges))
     return tuple(np.concatenate(list(blocks)).tolist())
 
 

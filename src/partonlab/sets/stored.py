@@ -16,7 +16,7 @@ from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.layout import Evaluator, Layout
 
 _MEMBERS_PER_JOB = 16
-_BYTES_PER_PASS = 150_000_000
+_BYTES_PER_PASS = 100_000_000
 
 
 @contextmanager
@@ -51,8 +51,9 @@ class StoredSet(PdfSet):
     def path_of(self, member: int) -> Path:
         return self.files.paths[self.member_files[member]]
 
-    def knots(self) -> tuple[Array, Array]:
-        return self.layout.x, self.layout.q
+    def own_layouts(self) -> list[Layout]:
+        (groups,) = self._groups([self.domain.qmin]).values()
+        return list(dict.fromkeys(group.evaluator.layout for group in groups))
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         for x, q in requests:

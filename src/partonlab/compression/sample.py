@@ -1,0 +1,76 @@
+"""The points at which a prior is shown to the optimisers."""
+
+import numpy as np
+
+from partonlab.arrays import Array, columns
+from partonlab.errors import InputError
+from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import Definition
+from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, flavour, rotate
+
+# A flavour whose σ is below this at every x holds only rounding, as b does below its threshold in NNPDF3.0.
+_NOISE = 1e-6
+_LOW_SCALE = 1.7
+_HIGH_SCALE = 30.0
+
+
+def mixed_grid(low: float, high: float, logarithmic: int, linear: int) -> Array:
+    """Logarithmic up to x = 0.1 and linear from there, upper ends left out."""
+    join = min(max(0.1, low), high)
+    parts = np.geomspace(low, join, logarithmic, endpoint=False), np.linspace(join, high, linear, endpoint=False)
+    return np.unique(np.concatenate(parts))
+
+
+def x_range(definition: Definition, high: float) -> tuple[float, float]:
+    domain = definition.sources[0].domain
+    return definition["xmin"] or max(1e-5, domain.xmin), definition["xmax"] or min(high, domain.xmax)
+
+
+def low_scale(definition: Definition, default: float = _LOW_SCALE) -> float:
+    domain = definition.sources[0].domain
+    return float(definition["Q0"] or min(max(default, domain.qmin), domain.qmax))
+
+
+def partons(pdf: PdfSet, heaviest: int = 6) -> list[Flavour]:
+    """In the order of their codes, with the gluon in the middle."""
+    codes = [code for code in (*range(-heaviest, 0), GLUON, *range(1, heaviest + 1), PHOTON) if code in pdf.flavours]
+    return [flavour(code) for code in codes or pdf.flavours]
+
+
+def flavours(definition: Definition, heaviest: int = 6) -> list[Flavour]:
+    return list(definition["flavours"] or partons(definition.sources[0], heaviest))
+
+
+def evaluate(pdf: PdfSet, elements: list[Flavour], x: Array, scales: list[float]) -> Array:
+    """[member, flavour at each scale, x]."""
+    scan = pdf.scan(codes_of(elements), [(x, q) for q in scales])
+    return np.concatenate([rotate(values, elements) for values in scan], axis=1)
+
+
+def informative(pdf: PdfSet, values: Array) -> Array:
+    """[flavour, x]: the points that have an uncertainty, without those of a flavour that repeats another."""
+    sigma = pdf.errors.sigma(values)
+    kept = (sigma > 0) & (sigma.max(axis=1, keepdims=True) > _NOISE * min(1, sigma.max()))
+    for row in range(len(kept)):
+        kept[row] &= not any(np.array_equal(values[:, row], values[:, earlier]) for earlier in range(row))
+    if not kept.any():
+        raise InputError(f"{pdf.name} has no uncertainty in the flavours and range of x asked for.")
+    return np.asarray(kept)
+
+
+def sampled_points(definition: Definition) -> Array:
+    """[member, point]: the prior at Q0, and at a higher scale on a coarser grid, which evolution has smoothed."""
+    (prior,) = definition.sources
+    low, span = low_scale(definition), x_range(definition, 0.92)
+    grids = {min(max(_HIGH_SCALE, low), prior.domain.qmax): mixed_grid(*span, 16, 18), low: mixed_grid(*span, 28, 36)}
+    elements, parts = flavours(definition), []
+    for values in prior.scan(codes_of(elements), [(x, q) for q, x in grids.items()]):
+        rotated = rotate(values, elements)
+        parts.append(rotated[:, informative(prior, rotated)])
+    return np.concatenate(parts, axis=1)
+
+
+def predictions(definition: Definition, pdf: PdfSet) -> Array:
+    """[member, bin of every observable]."""
+    found = [observable.values(pdf, definition["extrapolate"]) for observable in definition["observables"]]
+    return columns(np.concatenate(found, axis=1))

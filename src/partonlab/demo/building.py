@@ -1,0 +1,111 @@
+"""Fitting a toy, evolving it, and leaving it in the cache as an ordinary LHAPDF set."""
+
+import logging
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from partonlab.arrays import Array
+from partonlab.demo import catalogue, data, fitting
+from partonlab.observables.integrals import quadrature
+from partonlab.seeds import generator
+from partonlab.sets import dglap
+from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.coupling import Z_MASS, Couplings
+from partonlab.sets.derived import scan_table
+from partonlab.sets.download import publish
+from partonlab.sets.interpolation import log_weights, scale_weights
+from partonlab.sets.layout import Layout
+from partonlab.sets.provenance import Provenance
+from partonlab.sets.writing import write_lhapdf
+from partonlab.statistics.uncertainty import ErrorModel
+
+log = logging.getLogger(__name__)
+
+_THEORY = dglap.Theory(loops=2, alphas=0.118, alphas_scale=Z_MASS, masses=(1.4, 4.75, 1e10))
+_LAYOUT = Layout(
+    np.concatenate([np.geomspace(1e-7, 1e-3, 14)[:-1], np.geomspace(1e-3, 0.2, 22)[:-1], np.linspace(0.2, 1, 21)]),
+    np.array([1.5, 1.7, 2.1, 2.7, 3.5, 4.75, 4.75, 7, 12, 25, 70, 250, 1200, 10_000]),
+    dglap.CODES[1:-1],
+)
+# The partons that each fitted function goes into.
+_PARTONS = ((21,), (2,), (1,), (2, -2), (1, -1), (3, -3))
+
+
+@cache
+def _setup() -> tuple[fitting.Problem, Array, Array]:
+    """The problem, the evolution operator [function, x, Q knot, flavour, x knot], and α_s."""
+    x, functions = _LAYOUT.x, len(_PARTONS)
+    content = np.array([[code in partons for code in dglap.CODES] for partons in _PARTONS], dtype=float)
+    # Evolution is linear, so evolving one bump at each knot serves every replica of every toy.
+    bumps = np.einsum("fc,ij->ficj", content, np.eye(len(x))).reshape(-1, len(dglap.CODES), len(x))
+    evolved, alphas = dglap.evolve(bumps, x, _LAYOUT, _THEORY)
+    evolved[:, 0] = bumps[:, 1:-1]
+    operator = evolved.reshape(functions, len(x), *evolved.shape[1:])
+
+    weights, errors = [], []
+    for name, point, q2 in data.points():
+        couplings, error, *_ = data.EXPERIMENTS[name]
+        flavours = np.array([couplings.get(code, 0.0) for code in _LAYOUT.codes])
+        in_x = log_weights(x, np.array([point]))[0]
+        weights.append(np.einsum("q,c,x->qcx", scale_weights(_LAYOUT.q, q2**0.5)[0], flavours, in_x))
+        errors.append(error)
+    predictions = np.tensordot(weights, operator, axes=([1, 2, 3], [2, 3, 4]))
+
+    nodes, steps = quadrature(x[0], 1)
+    momentum, number = steps @ log_weights(x, nodes), (steps / nodes) @ log_weights(x, nodes)
+    sum_rules = np.zeros((3, functions, len(x)))
+    sum_rules[0], sum_rules[1, 1], sum_rules[2, 2] = np.outer(content.sum(axis=1), momentum), number, number
+    truth = fitting.shapes(x, fitting.EXPONENTS)
+    truth[1:3] *= (fitting.SUM_RULES[1:] / (truth[1:3] @ number))[:, None]
+    truth[0] *= 1 + (1 - np.tensordot(sum_rules[0], truth)) / (truth[0] @ momentum)
+
+    predictions /= (np.tensordot(predictions, truth) * errors)[:, None, None]
+    measured = np.tensordot(predictions, truth) + generator(0, "measurement").standard_normal(len(errors))
+    return fitting.Problem(x, predictions, sum_rules, measured), operator, alphas
+
+
+class _Toy(PdfSet):
+    def __init__(self, name: str) -> None:
+        fit, (problem, operator, self._alphas) = catalogue.FITS[name], _setup()
+        functions, self._numbers = fitting.fit_replicas(problem, fit)
+        self._table = np.tensordot(np.concatenate([functions.mean(axis=0)[None], functions]), operator)
+        self.name = self.label = self.key = self.identity = name
+        self.kind, self.size, self.domain, self.flavours = "replicas", len(functions), _LAYOUT.domain, _LAYOUT.codes
+        self.info = {
+            "SetDesc": f"A toy fit to made-up data, not for physics: {fit.description}.",
+            "Toy": "true", "OrderQCD": 1, "AlphaS_OrderQCD": 1, "NumFlavors": 5, "MZ": Z_MASS,
+            "MCharm": _THEORY.masses[0], "MBottom": _THEORY.masses[1],
+        }  # fmt: skip
+        settings = {"dataset_inputs": "toy", "genrep": "true", "mcseed": fit.data_seed, "trvlseed": fit.data_seed}
+        seeds = frozenset({f"nnseed={fit.nnseed}", f"preprocessing={fit.preprocessing_seed}"})
+        self.provenance = Provenance(tuple((k, str(v)) for k, v in settings.items()), seeds, fit.methodology.name)
+
+    @property
+    def errors(self) -> ErrorModel:
+        return ErrorModel("replicas", len(self._numbers))
+
+    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
+        return scan_table(self, _LAYOUT, self._table, codes, requests, extrapolate)
+
+    def couplings(self) -> Couplings:
+        return Couplings.shared(_LAYOUT.q, self._alphas, _THEORY.alphas, self.members)
+
+    def own_layouts(self) -> list[Layout]:
+        return [_LAYOUT]
+
+    def data_replicas(self) -> Array:
+        return self._numbers
+
+
+def build(name: str) -> None:
+    target = catalogue.folder_of(name)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    log.info("Fitting the toy %s (only this once)", name)
+    with threadpool_limits(1), tempfile.TemporaryDirectory(dir=target.parent, prefix=".fitting-") as scratch:
+        write_lhapdf(_Toy(name), Path(scratch, name))
+        publish(Path(scratch, name), target)

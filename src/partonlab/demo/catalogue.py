@@ -1,0 +1,46 @@
+"""The toy fits on offer. Archives name them, so a toy never changes: a better one gets a new name."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import platformdirs
+
+
+@dataclass(frozen=True)
+class Methodology:
+    name: str
+    features: int  # for each flavour
+    roughness: float  # of the features, in ln x
+    restlessness: float  # the size of the random starting point, which the data only partly overrule
+
+
+EFFICIENT = Methodology("efficient", 16, 0.45, 1.0)
+BASIC = Methodology("basic", 16, 0.7, 4.0)
+
+
+@dataclass(frozen=True)
+class ToyFit:
+    description: str
+    methodology: Methodology
+    nnseed: int
+    preprocessing_seed: int
+    data_seed: int = 1
+    replicas: int = 200
+
+
+FITS = {
+    "demo_a": ToyFit("the efficient methodology", EFFICIENT, 1, 1),
+    "demo_b": ToyFit("a refit of demo_a", EFFICIENT, 2, 2),
+    "demo_basic_a": ToyFit("the less efficient methodology", BASIC, 3, 3),
+    "demo_basic_b": ToyFit("a refit of demo_basic_a", BASIC, 4, 4),
+    "demo_same_preprocessing": ToyFit("a refit of demo_a with its preprocessing exponents", EFFICIENT, 5, 1),
+    "demo_other_architecture": ToyFit("demo_a with a wider network", replace(EFFICIENT, name="wide", features=24), 6, 6),
+    "demo_other_data": ToyFit("demo_a on other data replicas", EFFICIENT, 7, 7, data_seed=2),
+} | {
+    f"demo_refit_{number}": ToyFit("a small refit of demo_a", EFFICIENT, 10 + number, 10 + number, replicas=60)
+    for number in range(1, 11)
+}
+
+
+def folder_of(name: str) -> Path:
+    return platformdirs.user_cache_path("partonlab") / "demo" / name

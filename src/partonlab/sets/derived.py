@@ -1,0 +1,191 @@
+"""Sets made from other sets. Nothing is computed until their values are asked for."""
+
+import statistics
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from partonlab import memo
+from partonlab.arrays import Array, columns
+from partonlab.errors import InputError
+from partonlab.seeds import digest, generator
+from partonlab.sets import info as header
+from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.coupling import Couplings
+from partonlab.sets.layout import Domain, Evaluator, Layout
+from partonlab.statistics.moments import uniform
+from partonlab.statistics.uncertainty import ErrorModel
+
+MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
+PROTON = 2212
+
+
+@dataclass(frozen=True)
+class Definition:
+    """An entry of the runcard's `sets`, with every default filled in."""
+
+    name: str
+    operation: str  # sample, combine or compress
+    method: str
+    sources: tuple[PdfSet, ...]
+    options: Mapping[str, Any]
+
+    def __getitem__(self, option: str) -> Any:
+        return self.options[option]
+
+    def changed(self, **options: Any) -> "Definition":
+        return replace(self, options={**self.options, **options})
+
+    def random(self, *purpose: object) -> np.random.Generator:
+        return generator(self["seed"], self.method, [pdf.identity for pdf in self.sources], *purpose)
+
+    def settings(self, attribute: str) -> list[tuple[str, Any]]:
+        """The options as plain values, with each flavour or observable replaced by one of its attributes."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, list | tuple):
+                return [plain(item) for item in value]
+            return getattr(value, attribute, getattr(value, "name", value))
+
+        return [(key, plain(value)) for key, value in sorted(self.options.items()) if value not in (None, (), [])]
+
+    def __str__(self) -> str:
+        settings = "; ".join(f"{key}: {value}" for key, value in [("method", self.method), *self.settings("name")])
+        return f"{self.name} = {self.operation} {', '.join(pdf.name for pdf in self.sources)} ({settings})"
+
+
+def particle(pdf: PdfSet) -> int:
+    return int(header.number(pdf.info, "Particle") or 0) if "Particle" in pdf.info else PROTON
+
+
+def perturbative_order(pdf: PdfSet) -> int | None:
+    order = header.number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
+    return None if order is None else int(order)
+
+
+def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
+    """The header keys that describe the theory and hold for all the sources. A mixture is `Particle: 0`."""
+    particles, orders = set(map(particle, sources)), set(map(perturbative_order, sources))
+    keys: dict[str, Any] = {"Particle": particles.pop() if len(particles) == 1 else 0}
+    if len(orders) == 1 and None not in orders:
+        keys["OrderQCD"] = orders.pop()
+    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *MASS_KEYS, "AlphaS_MZ"):
+        if given := [number for pdf in sources if (number := header.number(pdf.info, key)) is not None]:
+            value = statistics.mean(given) if key == "AlphaS_MZ" else statistics.median_high(given)
+            keys[key] = int(value) if key in ("AlphaS_OrderQCD", "NumFlavors") else value
+    schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
+    return keys | {"FlavorScheme": schemes.pop() if len(schemes) == 1 else "variable"}
+
+
+class DerivedSet(PdfSet):
+    def __init__(self, definition: Definition, kind: str, size: int | None) -> None:
+        self.definition, self.kind, self.size = definition, kind, size
+        self.name = self.label = definition.name
+        self.sources = definition.sources
+        self.key = digest(definition.method, definition.settings("key"), [pdf.key for pdf in self.sources])
+        settings = [(key, value) for key, value in definition.settings("name") if key != "observables"]
+        self.identity = digest(definition.method, settings, [pdf.identity for pdf in self.sources])
+        self.info = physics_keys(self.sources)
+        self.flavours = tuple(sorted({code for pdf in self.sources for code in pdf.flavours}))
+        self.domain = Domain.common(pdf.domain for pdf in self.sources)
+        if self.domain.xmin >= self.domain.xmax or self.domain.qmin > self.domain.qmax:
+            raise InputError(f"The sets that make up {self.name} have no range of x and Q in common.")
+
+    def scan_sources(
+        self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
+    ) -> Iterator[tuple[Array, ...]]:
+        return zip(*(pdf.scan(codes, requests, extrapolate) for pdf in self.sources), strict=True)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The members of a set as combinations of its sources' members, those of all sources in one row."""
+
+    matrix: Any  # [member, source member]; dense or sparse
+    weights: Array | None = None
+    copies: Array | None = None  # for a selection, the source member that each replica is
+    data_replicas: Array | None = None
+    clusters: Array | None = None  # for each replica of the prior, the selected replica that stands for it
+
+    @staticmethod
+    def of_replicas(replicas: Any, weights: Array | None = None, **details: Any) -> "Recipe":
+        """With the mean added as member 0."""
+        from scipy import sparse
+
+        mean = (uniform(replicas.shape[0]) if weights is None else weights) @ replicas
+        stack = sparse.vstack([sparse.csr_array([mean]), replicas], "csr") if sparse.issparse(replicas) else None
+        return Recipe(np.vstack([mean, replicas]) if stack is None else stack, weights, **details)
+
+    @staticmethod
+    def selection(sources: Sequence[PdfSet], copies: Array, weights: Array | None = None, **details: Any) -> "Recipe":
+        from scipy import sparse
+
+        shape = len(copies), sum(pdf.members for pdf in sources)
+        picks = sparse.csr_array((np.ones(len(copies)), (np.arange(len(copies)), copies)), shape=shape)
+        return Recipe.of_replicas(picks, weights, copies=copies, **details)
+
+    @staticmethod
+    def eigenvectors(prior: PdfSet, directions: Array) -> "Recipe":
+        """A symmetric Hessian set along unit directions in the space of the prior's deviations."""
+        return Recipe(prior.errors.displaced(np.vstack([np.zeros(directions.shape[1]), directions]), prior.members))
+
+
+class LinearSet(DerivedSet):
+    """Sampling, union, averaging, selection, MC2H and SMPDF differ only in their Recipe."""
+
+    def __init__(
+        self, definition: Definition, kind: str, size: int | None, make_recipe: Callable[[Definition], Recipe]
+    ) -> None:
+        super().__init__(definition, kind, size)
+        self._make_recipe = make_recipe
+
+    @property
+    def recipe(self) -> Recipe:
+        return memo.results.remember((self.key, "recipe"), lambda: self._make_recipe(self.definition))
+
+    @property
+    def errors(self) -> ErrorModel:
+        return ErrorModel(self.kind, self.recipe.matrix.shape[0] - 1, weights=self.recipe.weights)
+
+    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
+        matrix = self.recipe.matrix
+        for parts in self.scan_sources(codes, requests, extrapolate):
+            yield apply(matrix, parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+    def couplings(self) -> Couplings:
+        return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)
+
+    def data_replicas(self) -> Array | None:
+        return self.recipe.data_replicas
+
+    def member_blocks(self, member: int) -> bytes | None:
+        if self.recipe.copies is None or len(self.sources) > 1 or member == 0:
+            return None
+        return self.sources[0].member_blocks(int(self.recipe.copies[member - 1]))
+
+
+def apply(matrix: Any, values: Array) -> Array:
+    """Combine members by a matrix whose rows sum to one."""
+    flat = columns(values)
+    if not isinstance(matrix, np.ndarray):
+        return np.asarray(matrix @ flat).reshape(-1, *values.shape[1:])
+    # Combining differences keeps a point with no uncertainty free of rounding noise.
+    return np.asarray(flat[0] + matrix @ (flat - flat[0])).reshape(-1, *values.shape[1:])
+
+
+def scan_table(
+    pdf: PdfSet, layout: Layout, table: Array, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
+) -> Iterator[Array]:
+    """`PdfSet.scan` for a table [member, Q knot, flavour, x knot] that is in memory."""
+    evaluator = Evaluator(layout)
+    present = [row for row, code in enumerate(codes) if code in layout.column_of]
+    wanted = table[:, :, [layout.column_of[codes[row]] for row in present]]
+    for x, q in requests:
+        layout.domain.require(pdf.name, x, q, extrapolate)
+        anchors = evaluator.anchor_weights(q) @ wanted.reshape(*wanted.shape[:2], len(present) * len(layout.x))
+        values = np.zeros((len(table), len(codes), len(x)))
+        if present:
+            values[:, present] = evaluator.evaluate(anchors.reshape(len(table), -1, *wanted.shape[2:]), x, q)
+        yield values

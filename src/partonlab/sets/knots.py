@@ -1,0 +1,118 @@
+"""The knots on which a set is written.
+
+Interpolation is linear, so combinations of members that share their knots are exact on those knots.
+Otherwise knots are added until every member is within TOLERANCE·σ of its source between them.
+"""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from partonlab import memo
+from partonlab.arrays import Array
+from partonlab.sets import info as header
+from partonlab.sets.base import PdfSet
+from partonlab.sets.coupling import sided
+from partonlab.sets.derived import MASS_KEYS
+from partonlab.sets.interpolation import blocks_of, log_weights
+from partonlab.sets.layout import Domain, Layout
+
+TOLERANCE = 0.05
+# In x·f. A smaller σ is negligible, and is taken to be this.
+NEGLIGIBLE_SIGMA = 1e-5
+# x and Q are refined one after the other and tested on a finite grid, so each gets part of the tolerance.
+_SHARE = 0.4 * TOLERANCE
+_TESTED_MEMBERS = 120
+
+
+def writing_knots(pdf: PdfSet) -> tuple[Array, Array]:
+    """x and Q knots; a repeated Q starts a block."""
+    while len(pdf.sources) == 1 and not pdf.own_layouts():
+        pdf = pdf.sources[0]
+    tabulated = list(_tabulated(pdf))
+    layouts = [layout for source in tabulated for layout in source.own_layouts()]
+    first = layouts[0]
+    if all(np.array_equal(other.x, first.x) and np.array_equal(other.q, first.q) for other in layouts):
+        return np.unique(first.x), np.concatenate([first.q[block] for block in blocks_of(first.q)])
+    return memo.results.remember((pdf.key, "knots"), lambda: _refined(pdf, layouts, _thresholds(tabulated)))
+
+
+def _tabulated(pdf: PdfSet) -> Iterator[PdfSet]:
+    if pdf.own_layouts():
+        yield pdf
+    else:
+        for source in pdf.sources:
+            yield from _tabulated(source)
+
+
+def _thresholds(sets: list[PdfSet]) -> list[float]:
+    """Block edges, and the quark masses of sets, such as CT14, that cross them inside a block."""
+    found = []
+    for pdf in sets:
+        edges = [float(layout.q[block.start]) for layout in pdf.own_layouts() for block in blocks_of(layout.q)]
+        masses = [header.number(pdf.info, key) for code, key in enumerate(MASS_KEYS, 1) if code in pdf.flavours]
+        found += edges + [mass for mass in masses if mass and not np.isclose(edges, mass, rtol=1e-6).any()]
+    return found
+
+
+def _candidates(knots: list[Array], low: float, high: float, parts: int) -> Array:
+    """All the sources' knots from `low` to `high`, with each gap between them divided further."""
+    joined = np.unique(np.concatenate(knots))
+    inner = joined[(joined > low * (1 + 1e-5)) & (joined < high * (1 - 1e-5))]
+    inner = inner[np.diff(np.log(inner), prepend=-np.inf) > 1e-5]
+    pieces = [np.geomspace(a, b, parts, endpoint=False) for a, b in pairwise([low, *inner, high])]
+    return np.append(np.concatenate(pieces), high)
+
+
+def _refine(candidates: Array, chosen: Array, values: Array, allowed: Array) -> tuple[Array, Array]:
+    """Halve the intervals where `values` [member, point, candidate] stray by more than `allowed`.
+
+    Returns the chosen candidates, and how close each member comes to the limit.
+    """
+    while True:
+        weights = log_weights(candidates[chosen], candidates).T.astype(values.dtype)
+        excess = np.abs(values[..., chosen] @ weights - values) / allowed
+        failing = np.flatnonzero(excess.max(axis=(0, 1)) > 1)
+        intervals = np.unique(np.searchsorted(chosen, np.setdiff1d(failing, chosen)))
+        if not len(intervals):
+            return chosen, excess.max(axis=(1, 2))
+        chosen = np.union1d(chosen, (chosen[intervals - 1] + chosen[intervals]) // 2)
+
+
+def _evenly(candidates: Array, count: int) -> Array:
+    return np.unique(np.linspace(0, len(candidates) - 1, count).round().astype(int))
+
+
+def _allowed(pdf: PdfSet, values: Array) -> Array:
+    return np.asarray(_SHARE * np.fmax(pdf.errors.sigma(values), NEGLIGIBLE_SIGMA))
+
+
+def _refined(pdf: PdfSet, layouts: list[Layout], thresholds: list[float]) -> tuple[Array, Array]:
+    domain = Domain.common([pdf.domain, *(layout.domain for layout in layouts)])
+    edges = [domain.qmin, *sorted({q for q in thresholds if domain.qmin < q < domain.qmax}), domain.qmax]
+    blocks = [_candidates([layout.q for layout in layouts], low, high, 4) for low, high in pairwise(edges)]
+
+    x = _candidates([layout.x for layout in layouts], domain.xmin, domain.xmax, 3)
+    chosen, strain = _evenly(x, 17), np.zeros(pdf.members)
+    scales = [q for block in blocks for q in sided(block[_evenly(block, 2 + len(block) // 60)].tolist())]
+    for values in pdf.scan(pdf.flavours, [(x, q) for q in scales]):
+        chosen, closeness = _refine(x, chosen, values.astype(np.float32), _allowed(pdf, values).astype(np.float32))
+        strain = np.maximum(strain, closeness)
+    x = x[chosen]
+
+    # To bound memory, Q is refined on the members that were hardest in x and on an even spread of the others.
+    members = np.union1d(np.argsort(strain)[-_TESTED_MEMBERS // 2 :], _evenly(strain, _TESTED_MEMBERS // 2))
+    probes = x[_evenly(x, 80)]
+    scan = pdf.scan(pdf.flavours, [(probes, q) for block in blocks for q in sided(block.tolist())])
+    q_knots = []
+    for block in blocks:
+        sampled = np.empty((len(members), len(pdf.flavours) * len(probes), len(block)), np.float32)
+        allowed = np.empty(sampled.shape[1:], np.float32)
+        for position in range(len(block)):
+            values = next(scan)
+            sampled[..., position] = values[members].reshape(len(members), -1)
+            allowed[:, position] = _allowed(pdf, values).ravel()
+        # With two knots LHAPDF would interpolate linearly, in x as well.
+        q_knots.append(block[_refine(block, _evenly(block, 3), sampled, allowed)[0]])
+    return x, np.concatenate(q_knots)
