@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 
-from partonlab import memo
+from partonlab import limits, memo
 from partonlab.errors import InputError
 from partonlab.seeds import digest
 
@@ -27,6 +27,11 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def joint_checksum(checksums: Mapping[str, str]) -> str:
+    """One checksum for a folder: that of what `sha256sum` prints for its files in order."""
+    return sha256("".join(f"{checksums[name]}  {name}\n" for name in sorted(checksums)).encode())
 
 
 def _state(status: os.stat_result) -> tuple[int, int]:
@@ -81,3 +86,15 @@ class InputFiles:
         missing = [name for name in self.paths if name not in known]
         known.update(zip(missing, in_threads(lambda name: sha256(self.start(name, -1)), missing), strict=True))
         return {name: known[name] for name in self.paths}
+
+
+def read_text(path: Path) -> str:
+    """A runcard, a template or a style."""
+    try:
+        if path.stat().st_size > limits.TEXT_BYTES:
+            raise InputError(f"{path} is larger than the limit of {limits.TEXT_BYTES:,} bytes.")
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it with that encoding.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

@@ -62,7 +62,9 @@ def read_sheet(files: InputFiles) -> Sheet:
         text = files.read(name).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    lines = {n: line for n, line in enumerate(text.splitlines(), 1) if line.strip() and not line.lstrip().startswith("#")}
+    lines = {
+        n: line for n, line in enumerate(text.splitlines(), 1) if line.strip() and not line.lstrip().startswith("#")
+    }
     last = next(reversed(lines.values()), "")
     delimiter = next((mark for mark in ";\t|," if mark in last), " ")
     if delimiter == " ":

@@ -27,7 +27,9 @@ def pairing_of(definition: Definition) -> Pairing:
 def require_enough_replicas(pairing: Pairing) -> None:
     replicas, sets = len(pairing.matching().numbers), len(pairing.sets)
     if replicas < 2 * sets:
-        raise InputError(f"BLUE needs at least {2 * sets} paired replicas to weight {sets} sets, and there are {replicas}.")
+        raise InputError(
+            f"BLUE needs at least {2 * sets} paired replicas to weight {sets} sets, and there are {replicas}."
+        )
 
 
 def correlated_set(definition: Definition) -> PdfSet:
@@ -60,22 +62,19 @@ def _recipe(definition: Definition) -> Recipe:
 class BlueSet(LinearSet):
     """It has the average's replicas and α_s, with weights fitted for each flavour, x and Q."""
 
-    def estimates(
-        self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
-    ) -> Iterator[combination.Blue]:
-        matching = pairing_of(self.definition).matching()
-        for parts in self.scan_sources(codes, requests, extrapolate):
-            yield combination.blue(np.stack(matching.select(parts)), self.recipe.weights)
-
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        for estimate in self.estimates(codes, requests, extrapolate):
-            yield np.concatenate([moments.mean(estimate.replicas, self.recipe.weights)[None], estimate.replicas])
+        matching, weights = pairing_of(self.definition).matching(), self.recipe.weights
+        for parts in self.scan_sources(codes, requests, extrapolate):
+            replicas = combination.blue(np.stack(matching.select(parts)), weights).replicas
+            yield np.concatenate([moments.mean(replicas, weights)[None], replicas])
 
 
 def correlated_parts(pdf: PdfSet) -> list[DerivedSet]:
     """The correlated combinations that a set is, or is made from."""
     return [
-        part for part in pdf.ancestry() if isinstance(part, DerivedSet) and part.definition.method in ("average", "blue")
+        part
+        for part in pdf.ancestry()
+        if isinstance(part, DerivedSet) and part.definition.method in ("average", "blue")
     ]
 
 

@@ -31,4 +31,6 @@ def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str]) -> Non
             found[key] = f"{description} ({listed})"
     if found:
         keys = ", ".join([*accepted, *found])
-        raise InputError(f"The sets differ in {' and in '.join(found.values())}. To combine them anyway, add `accept: [{keys}]`.")
+        raise InputError(
+            f"The sets differ in {' and in '.join(found.values())}. To combine them anyway, add `accept: [{keys}]`."
+        )

@@ -8,13 +8,21 @@ matrix is pseudo-inverted, so that zero or repeated flavours do no harm.
 import numpy as np
 
 from partonlab.arrays import Array, columns
-from partonlab.compression.cmc import search_steps, swap_costs
+from partonlab.compression import sample
+from partonlab.sets.base import PdfSet
+from partonlab.sets.flavours import Flavour
 
 SCALE = 1.65
 X_GRID = np.concatenate([10 ** (-9 + 8 * np.arange(50, 100, 2) / 99), 0.1 + 0.9 * np.arange(45) / 49])
 _REGION_EDGES = (-2, -1, 0, 1, 2)
 _TRIALS, _NORM_RANK = 1000, 840
-_PROPOSALS = 4
+_RUNS, _WORK = 4, 2e6  # candidate replicas scored in each run
+_HEAT, _COOLING = 5.0, 4e-3
+_BLOCK = 64
+
+
+def partons(pdf: PdfSet) -> list[Flavour]:
+    return [element for element in sample.partons(pdf, heaviest=4) if element.name != "photon"]
 
 
 class ErrorFunction:
@@ -38,7 +46,9 @@ class ErrorFunction:
         subsets = [rng.choice(len(prior), size, replace=False) for _ in range(1 + _TRIALS)][1:]
         trials = [np.bincount(terms, self.residuals(self._rows[subset]) ** 2) for subset in subsets]
         norms = np.sort(trials, axis=0)[_NORM_RANK]
-        self._scales /= np.sqrt(6 * np.where(norms > 1e-20, norms, np.inf))[terms]
+        norms[norms < 1e-20] = np.inf
+        self._scales /= np.sqrt(6 * norms)[terms]
+        self.random_median = float(np.median(np.mean(trials / norms, axis=1)))
 
     def _estimators(self, rows: Array) -> Array:
         count, mean = len(rows), rows.mean(axis=0)
@@ -60,51 +70,85 @@ class ErrorFunction:
         """The error function of any replicas [replica, flavour, x]."""
         return float(np.sum(self.residuals(columns(replicas[:, self._varies])) ** 2))
 
-    def _influences(self) -> Array:
-        """[row, residual]: the first-order effect of each row on every estimator."""
-        sigma = self._rows.std(axis=0, ddof=1)
-        z = (self._rows - self._rows.mean(axis=0)) / sigma
-        squares = z * z
-        skewness, kurtosis = (squares * z).mean(axis=0), (squares**2).mean(axis=0)
+    def _influences(self, z: Array) -> Array:
+        """[row, residual]: the first-order effect of each row on the regions and on the correlation term."""
         # A row also moves the edges of the regions, which follow the selection's own mean and σ.
         below = [
-            (z <= edge) + (np.abs(z - edge) < 0.25).mean(axis=0) / 0.5 * (z + edge * squares / 2) for edge in _REGION_EDGES
+            (z <= edge) + (np.abs(z - edge) < 0.25).mean(axis=0) / 0.5 * (z + edge * z * z / 2)
+            for edge in _REGION_EDGES
         ]
         marked = z[:, self._marked]
         correlations = marked.T @ marked / (len(z) - 1)
         trace = np.sum(marked @ self._inverse * marked, axis=1) - marked**2 @ (self._inverse * correlations).sum(axis=0)
-        moments = [self._rows, sigma * squares / 2, z * (squares - 3 - 1.5 * skewness * z)]
-        moments.append(squares * (squares - 2 * kurtosis) - 4 * skewness * z)
-        features = np.hstack([*moments, *np.diff(below, axis=0, prepend=0, append=1), trace[:, None]])
+        features = np.hstack([*np.diff(below, axis=0, prepend=0, append=1), trace[:, None]])
         features -= features.mean(axis=0)
-        features *= self._scales
-        return features.astype(np.float32)
+        return np.asarray(features * self._scales[4 * z.shape[1] :] / self.size, dtype=np.float32)
 
-    def minimise(self, start: Array, rng: np.random.Generator) -> Array:
-        """Distinct members, never member 0. The linearised function proposes swaps and the exact one decides."""
-        features, chosen = self._influences() / self.size, start.copy()
-        kernel, replicas = features @ features.T, len(features) - 1
-        if self.size == replicas:
-            return chosen
-        costs, barred_until = swap_costs(kernel, chosen), np.zeros(len(kernel))
-        barred_until[0] = barred_until[chosen] = np.inf
-        residuals = self.residuals(self._rows[chosen])
-        best, lowest = chosen.copy(), residuals @ residuals
-        for step in range(search_steps(self.size, replicas, 8e7, 800)):
-            gradient = features @ residuals.astype(np.float32)
-            change = costs + np.where(barred_until > step, np.inf, gradient).astype(np.float32)
-            entering = change.argmin(axis=1)
-            proposals = []
-            for slot in np.argsort(change[np.arange(self.size), entering] - gradient[chosen])[:_PROPOSALS]:
-                candidate = chosen.copy()
-                candidate[slot] = entering[slot]
-                trial = self.residuals(self._rows[candidate])
-                proposals.append((trial @ trial, int(slot), trial))
-            error, swapped, residuals = min(proposals, key=lambda proposal: proposal[:2])
-            barred_until[chosen[swapped]] = step + 1 + rng.integers(min(30, (replicas - self.size) // 2) + 1)
-            chosen[swapped] = entering[swapped]
-            barred_until[chosen[swapped]] = np.inf
-            costs[swapped] = swap_costs(kernel, chosen[swapped : swapped + 1])
-            if error < lowest:
-                best, lowest = chosen.copy(), error
+    def minimise(self, rng: np.random.Generator) -> Array:
+        """Distinct members, never member 0, by annealed sweeps that refill one slot at a time."""
+        centre, sigma = self._rows.mean(axis=0), self._rows.std(axis=0, ddof=1)
+        z, points = (self._rows - centre) / sigma, len(sigma)
+        features = self._influences(z)
+        gram = features @ features.T
+        targets, scales = (
+            self._targets[: 4 * points].reshape(4, -1).copy(),
+            self._scales[: 4 * points].reshape(4, -1).copy(),
+        )
+        targets[:2], scales[:2] = [[0], [1]], scales[:2] * sigma
+        moments = _MomentTerms(z, targets, scales, self.size)
+
+        replicas, best, lowest = len(z) - 1, np.empty(0, int), np.inf
+        steps = int(np.clip(_WORK / replicas, 2 * self.size, 30 * self.size))
+        # Runs end in minima that hold different outliers, which no single swap can trade, so there are several.
+        for _ in range(_RUNS):
+            chosen = 1 + rng.choice(replicas, self.size, replace=False)
+            residuals = self.residuals(self._rows[chosen])
+            for step in range(steps):
+                if (error := residuals @ residuals) < lowest:
+                    best, lowest = chosen.copy(), error
+                slot = step % self.size
+                others = np.delete(chosen, slot)
+                gradient = features @ residuals[4 * points :].astype(np.float32)
+                scores = moments.with_each_row(others) + 2 * (gradient - gram[chosen[slot]]) + np.diagonal(gram)
+                scores[0] = scores[others] = np.inf
+                temperature = _HEAT * min(error, 0.1) / self.size * _COOLING ** (step / steps)
+                if (new := np.argmin(scores - temperature * rng.gumbel(size=len(z)))) != chosen[slot]:
+                    chosen[slot] = new
+                    residuals = self.residuals(self._rows[chosen])
         return np.sort(best)
+
+
+class _MomentTerms:
+    """The four terms of moments, exactly: with heavy tails they are far from linear in the selection."""
+
+    def __init__(self, z: Array, targets: Array, scales: Array, size: int) -> None:
+        self._z, self._size = z.astype(np.float32), size
+        self._targets, self._weights = targets.astype(np.float32), (scales**2).astype(np.float32)
+
+    def with_each_row(self, others: Array) -> Array:
+        """Their sum for `others` together with each row in turn, by the update rule of central moments."""
+        n, mean = self._size, self._z[others].mean(axis=0)
+        rest = self._z[others] - mean
+        squares = rest * rest
+        m2, m3, m4 = (
+            squares.sum(axis=0) + np.float32(1e-12),
+            (squares * rest).sum(axis=0),
+            (squares**2).sum(axis=0),
+        )
+        totals = np.zeros(len(self._z), np.float32)
+        for start in range(0, len(self._z), _BLOCK):
+            d = (self._z[start : start + _BLOCK] - mean) / n
+            d2 = d * d
+            variance = d2 * n + m2 / (n - 1)
+            sigma = np.sqrt(variance)
+            skewness = (d * (d2 * ((n - 1) * (n - 2)) - 3 * m2 / n) + m3 / n) / (variance * sigma)
+            kurtosis = (
+                d2 * (d2 * ((n - 1) * (n * n - 3 * n + 3)) + 6 * m2 / n) - d * (4 * m3 / n) + m4 / n
+            ) / variance**2
+            for estimate, target, weights in zip(
+                (d + mean, sigma, skewness, kurtosis), self._targets, self._weights, strict=True
+            ):
+                estimate -= target
+                estimate *= estimate
+                totals[start : start + _BLOCK] += estimate @ weights
+        return totals

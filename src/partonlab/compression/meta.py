@@ -102,20 +102,26 @@ class MetaSet(DerivedSet):
         fits = []
         for partons, reach in _FUNCTIONS.items():
             function = np.mean([values[code] for code in partons], axis=0)[:, x <= reach]
-            fits.append(fit_function(x[x <= reach], prior.errors.central(function), prior.errors.deviations(function), fine))
+            fits.append(
+                fit_function(x[x <= reach], prior.errors.central(function), prior.errors.deviations(function), fine)
+            )
         directions = leading_directions(np.hstack([scaled for _, _, scaled in fits]), size)
         initial = np.zeros((size + 1, len(dglap.CODES), len(fine)))
         for partons, (centre, deviations, _) in zip(_FUNCTIONS, fits, strict=True):
             members = np.vstack([centre, centre + directions @ deviations])
             initial[:, [dglap.CODES.index(code) for code in partons]] = members[:, None]
         alphas = float(prior.errors.central(prior.alphas([SCALE]))[0])
-        return dglap.evolve(initial, fine, self._layout, dglap.Theory(self._loops, alphas, SCALE, (1.4, 4.75, self._top)))
+        return dglap.evolve(
+            initial, fine, self._layout, dglap.Theory(self._loops, alphas, SCALE, (1.4, 4.75, self._top))
+        )
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         return scan_table(self, self._layout, self._evolved()[0], codes, requests, extrapolate)
 
     def couplings(self) -> Couplings:
-        return Couplings.declared([{"AlphaS_Qs": self._layout.q.tolist(), "AlphaS_Vals": self._evolved()[1].tolist()}] * self.members)
+        return Couplings.declared(
+            [{"AlphaS_Qs": self._layout.q.tolist(), "AlphaS_Vals": self._evolved()[1].tolist()}] * self.members
+        )
 
     def own_layouts(self) -> list[Layout]:
         return [self._layout]

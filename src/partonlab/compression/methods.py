@@ -31,7 +31,9 @@ def _check_size(definition: Definition) -> None:
     (prior,), method, size = definition.sources, definition.method, definition.options.get("size")
     low, high = 2 if method in SELECTIONS else 1, largest_size(prior, method)
     if size is not None and not low <= size <= high:
-        raise InputError(f"size: {size} is impossible: {method} can reduce {prior.name} to between {low} and {high} members.")
+        raise InputError(
+            f"size: {size} is impossible: {method} can reduce {prior.name} to between {low} and {high} members."
+        )
     if method in SELECTIONS and high > limits.SELECTION_REPLICAS:
         raise InputError(f"{method} takes at most {limits.SELECTION_REPLICAS} replicas, and {prior.name} has {high}.")
 
@@ -40,7 +42,9 @@ def compressed_set(definition: Definition) -> DerivedSet:
     (prior,), method, options = definition.sources, definition.method, definition.options
     prior.require_uncertainty()
     if method in SELECTIONS and prior.kind != "replicas":
-        raise InputError(f"{method} selects replicas, and {prior.name} is a Hessian set. `sample` it first, or use mc2h.")
+        raise InputError(
+            f"{method} selects replicas, and {prior.name} is a Hessian set. `sample` it first, or use mc2h."
+        )
     if method == "weighted" and (options["size"] is None) == (options["tolerance"] is None):
         raise InputError("`method: weighted` needs either a `size` or a `tolerance`.")
     if prior.size is not None:
@@ -52,7 +56,9 @@ def compressed_set(definition: Definition) -> DerivedSet:
         prior.domain.require(prior.name, np.array([low, high]), sample.low_scale(definition), False)
     if observables := options.get("observables"):
         if method == "smpdf" and any(isinstance(observable, PredictionTable) for observable in observables):
-            raise InputError("SMPDF checks its result on new predictions, so it needs grids or luminosities, not a table.")
+            raise InputError(
+                "SMPDF checks its result on new predictions, so it needs grids or luminosities, not a table."
+            )
         definition = definition.changed(observables=[o.on([prior], options["extrapolate"]) for o in observables])
     if method == "meta":
         _check_size(definition)
@@ -71,7 +77,11 @@ def _recipe(definition: Definition) -> Recipe:
 def _selection(prior: PdfSet, chosen: Array, weights: Array | None = None, clusters: Array | None = None) -> Recipe:
     numbers = prior.data_replicas()
     return Recipe.selection(
-        [prior], chosen + 1, weights, data_replicas=None if numbers is None else numbers[chosen], clusters=clusters
+        [prior],
+        chosen + 1,
+        weights,
+        data_replicas=None if numbers is None else numbers[chosen],
+        clusters=clusters,
     )
 
 
@@ -80,13 +90,13 @@ def _standardised(errors: ErrorModel, values: Array) -> Array:
     return np.asarray((errors.core(values) - errors.central(values))[:, sigma > 0] / sigma[sigma > 0])
 
 
-def published_points(pdf: PdfSet, definition: Definition) -> Array:
+def _published_points(pdf: PdfSet, definition: Definition) -> Array:
     """[member, flavour, x], where the published error function looks."""
     low, high = sample.x_range(definition, 1)
     x = error_function.X_GRID[(low <= error_function.X_GRID) & (high >= error_function.X_GRID)]
     if len(x) < 5:
         raise InputError("The published error function has fewer than 5 of its points between xmin and xmax.")
-    elements = [element for element in sample.flavours(definition, heaviest=4) if definition["flavours"] or element.name != "photon"]
+    elements = definition["flavours"] or error_function.partons(pdf)
     return sample.evaluate(pdf, elements, x, [sample.low_scale(definition, error_function.SCALE)])
 
 
@@ -95,9 +105,11 @@ def _cmc(definition: Definition) -> Recipe:
     if definition["objective"] == "published":
         if prior.errors.weights is not None:
             raise InputError(f"The published error function knows no weights, and {prior.name} has them.")
-        values = published_points(prior, definition)[: prior.errors.count + 1]
-        objective = error_function.ErrorFunction(values[:, sample.informative(prior, values).any(axis=1)], size, definition["seed"])
-        return _selection(prior, objective.minimise(1 + rng.choice(prior.errors.count, size, replace=False), rng) - 1)
+        values = _published_points(prior, definition)[: prior.errors.count + 1]
+        objective = error_function.ErrorFunction(
+            values[:, sample.informative(prior, values).any(axis=1)], size, definition["seed"]
+        )
+        return _selection(prior, objective.minimise(rng) - 1)
     z = _standardised(prior.errors, sample.sampled_points(definition))
     # Equally weighted replicas are quoted with the divisor size − 1.
     kernel = error_kernel(z, prior.errors.probabilities, (size - 1) / size)
@@ -125,7 +137,9 @@ def _weighted(definition: Definition) -> Recipe:
     failed, size = 1, min(8, len(z))
     while (error := error_at(size)) > tolerance:
         if size == len(z):
-            raise InputError(f"tolerance: {tolerance:g} cannot be met: all of {prior.name} leaves an error of {error:.2g}.")
+            raise InputError(
+                f"tolerance: {tolerance:g} cannot be met: all of {prior.name} leaves an error of {error:.2g}."
+            )
         failed, size = size, min(2 * size, len(z))
     while size - failed > 1:
         middle = (failed + size) // 2
@@ -136,8 +150,12 @@ def _weighted(definition: Definition) -> Recipe:
 def _affinity(definition: Definition) -> Recipe:
     (prior,) = definition.sources
     x = sample.mixed_grid(*sample.x_range(definition, 0.9), 50, 50)
-    curves = prior.errors.core(sample.evaluate(prior, sample.flavours(definition, 3), x, [sample.low_scale(definition)]))
-    points = arc_lengths(x, curves).sum(axis=1, keepdims=True) if definition["distance"] == "arclength" else columns(curves)
+    curves = prior.errors.core(
+        sample.evaluate(prior, sample.flavours(definition, 3), x, [sample.low_scale(definition)])
+    )
+    points = (
+        arc_lengths(x, curves).sum(axis=1, keepdims=True) if definition["distance"] == "arclength" else columns(curves)
+    )
     shares = prior.errors.probabilities
     exemplars, clusters = affinity.cluster(points, shares, definition["size"], definition.random())
     return _selection(prior, exemplars, np.bincount(clusters, shares) / shares.sum(), clusters)
@@ -189,8 +207,12 @@ def _smpdf(definition: Definition) -> Recipe:
         return Recipe.eigenvectors(prior, smpdf.minimal(responses, tolerance, errors_of))
     scales = np.concatenate([observable.bin_scales() for observable in definition["observables"]])[varies]
     distinct, position = np.unique(np.clip(scales, prior.domain.qmin, prior.domain.qmax), return_inverse=True)
-    deviations = _published_deviations(prior, definition.changed(xmin=None, xmax=None, flavours=None), distinct.tolist())
-    return Recipe.eigenvectors(prior, smpdf.published(responses, [deviations[i] for i in position], tolerance, errors_of))
+    deviations = _published_deviations(
+        prior, definition.changed(xmin=None, xmax=None, flavours=None), distinct.tolist()
+    )
+    return Recipe.eigenvectors(
+        prior, smpdf.published(responses, [deviations[i] for i in position], tolerance, errors_of)
+    )
 
 
 def hessian_twin(pdf: PdfSet) -> PdfSet:

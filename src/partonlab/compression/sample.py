@@ -17,7 +17,10 @@ _HIGH_SCALE = 30.0
 def mixed_grid(low: float, high: float, logarithmic: int, linear: int) -> Array:
     """Logarithmic up to x = 0.1 and linear from there, upper ends left out."""
     join = min(max(0.1, low), high)
-    parts = np.geomspace(low, join, logarithmic, endpoint=False), np.linspace(join, high, linear, endpoint=False)
+    parts = (
+        np.geomspace(low, join, logarithmic, endpoint=False),
+        np.linspace(join, high, linear, endpoint=False),
+    )
     return np.unique(np.concatenate(parts))
 
 
@@ -62,7 +65,10 @@ def sampled_points(definition: Definition) -> Array:
     """[member, point]: the prior at Q0, and at a higher scale on a coarser grid, which evolution has smoothed."""
     (prior,) = definition.sources
     low, span = low_scale(definition), x_range(definition, 0.92)
-    grids = {min(max(_HIGH_SCALE, low), prior.domain.qmax): mixed_grid(*span, 16, 18), low: mixed_grid(*span, 28, 36)}
+    grids = {
+        min(max(_HIGH_SCALE, low), prior.domain.qmax): mixed_grid(*span, 16, 18),
+        low: mixed_grid(*span, 28, 36),
+    }
     elements, parts = flavours(definition), []
     for values in prior.scan(codes_of(elements), [(x, q) for q, x in grids.items()]):
         rotated = rotate(values, elements)

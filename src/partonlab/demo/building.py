@@ -75,13 +75,23 @@ class _Toy(PdfSet):
         functions, self._numbers = fitting.fit_replicas(problem, fit)
         self._table = np.tensordot(np.concatenate([functions.mean(axis=0)[None], functions]), operator)
         self.name = self.label = self.key = self.identity = name
-        self.kind, self.size, self.domain, self.flavours = "replicas", len(functions), _LAYOUT.domain, _LAYOUT.codes
+        self.kind, self.size, self.domain, self.flavours = (
+            "replicas",
+            len(functions),
+            _LAYOUT.domain,
+            _LAYOUT.codes,
+        )
         self.info = {
             "SetDesc": f"A toy fit to made-up data, not for physics: {fit.description}.",
             "Toy": "true", "OrderQCD": 1, "AlphaS_OrderQCD": 1, "NumFlavors": 5, "MZ": Z_MASS,
             "MCharm": _THEORY.masses[0], "MBottom": _THEORY.masses[1],
         }  # fmt: skip
-        settings = {"dataset_inputs": "toy", "genrep": "true", "mcseed": fit.data_seed, "trvlseed": fit.data_seed}
+        settings = {
+            "dataset_inputs": "toy",
+            "genrep": "true",
+            "mcseed": fit.data_seed,
+            "trvlseed": fit.data_seed,
+        }
         seeds = frozenset({f"nnseed={fit.nnseed}", f"preprocessing={fit.preprocessing_seed}"})
         self.provenance = Provenance(tuple((k, str(v)) for k, v in settings.items()), seeds, fit.methodology.name)
 

@@ -34,7 +34,9 @@ FITS = {
     "demo_basic_a": ToyFit("the less efficient methodology", BASIC, 3, 3),
     "demo_basic_b": ToyFit("a refit of demo_basic_a", BASIC, 4, 4),
     "demo_same_preprocessing": ToyFit("a refit of demo_a with its preprocessing exponents", EFFICIENT, 5, 1),
-    "demo_other_architecture": ToyFit("demo_a with a wider network", replace(EFFICIENT, name="wide", features=24), 6, 6),
+    "demo_other_architecture": ToyFit(
+        "demo_a with a wider network", replace(EFFICIENT, name="wide", features=24), 6, 6
+    ),
     "demo_other_data": ToyFit("demo_a on other data replicas", EFFICIENT, 7, 7, data_seed=2),
 } | {
     f"demo_refit_{number}": ToyFit("a small refit of demo_a", EFFICIENT, 10 + number, 10 + number, replicas=60)

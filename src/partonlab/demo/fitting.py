@@ -37,7 +37,9 @@ def _fit_replica(problem: Problem, fit: ToyFit, replica: int) -> tuple[Array, fl
     x, method, functions = problem.x, fit.methodology, len(NORMS)
     pseudodata = problem.data + generator(fit.data_seed, "pseudodata", replica).standard_normal(len(problem.data))
     training = generator(fit.data_seed, "split", replica).random(len(pseudodata)) < _TRAINING_FRACTION
-    exponents = EXPONENTS + _SPREAD * generator(fit.preprocessing_seed, "exponents", replica).uniform(-1, 1, (functions, 2))
+    exponents = EXPONENTS + _SPREAD * generator(fit.preprocessing_seed, "exponents", replica).uniform(
+        -1, 1, (functions, 2)
+    )
     rng = generator(fit.nnseed, "network", replica)
     size = functions, method.features, 1
     position = np.log(x) + 4 * x

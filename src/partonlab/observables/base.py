@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from partonlab import memo
 from partonlab.arrays import Array
-from partonlab.files import InputFiles
 from partonlab.sets.base import PdfSet
 
 
@@ -21,14 +22,15 @@ class Bins:
     edges: Array | None = None  # [bin, low and high]; without them the bins are points on a curve
     scale: str = "linear"
 
+    def index(self) -> dict[str, Array]:
+        """The first columns of a table with one row a bin."""
+        return {"bin": np.arange(1, len(self.centres) + 1)} | self.columns
+
 
 class Observable(ABC):
     name: str
     label: str
     key: str
-
-    def inputs(self) -> list[InputFiles]:
-        return []
 
     @abstractmethod
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "Observable":
@@ -52,6 +54,11 @@ class Observable(ABC):
             values = self._compute(pdf, extrapolate)
             memo.grids.put(key, values, values.nbytes)
         return values.copy()  # type: ignore[no-any-return]
+
+    def for_sets(self, sets: Sequence[PdfSet], extrapolate: bool) -> tuple["Observable", list[Array]]:
+        """The observable as it applies to these sets, and the values of each."""
+        observable = self.on(sets, extrapolate)
+        return observable, [observable.values(pdf, extrapolate) for pdf in sets]
 
     def labelled(self, label: str) -> Self:
         twin = copy.copy(self)

@@ -7,7 +7,13 @@ from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 
 # name: the expected value for a proton, and the quark counted
-SUM_RULES = {"momentum": (1.0, 0), "uvalence": (2.0, 2), "dvalence": (1.0, 1), "svalence": (0.0, 3), "cvalence": (0.0, 4)}
+SUM_RULES = {
+    "momentum": (1.0, 0),
+    "uvalence": (2.0, 2),
+    "dvalence": (1.0, 1),
+    "svalence": (0.0, 3),
+    "cvalence": (0.0, 4),
+}
 _SMALLEST_X = 1e-9
 
 

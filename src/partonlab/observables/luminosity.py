@@ -53,7 +53,9 @@ class Luminosity(Observable):
 
     def _span(self, low: float, high: float) -> None:
         if not low < high < self.sqrts:
-            raise InputError(f"A luminosity needs mxmin < mxmax < sqrts, not {low:g}, {high:g}, {self.sqrts:g}.", "mxmax")
+            raise InputError(
+                f"A luminosity needs mxmin < mxmax < sqrts, not {low:g}, {high:g}, {self.sqrts:g}.", "mxmax"
+            )
         self.masses = (np.geomspace if self.scale == "log" else np.linspace)(low, high, self._count)
         self.key = digest(self.channel, self.sqrts, self.y_cut, self.masses.tolist())
 
@@ -88,7 +90,9 @@ class Luminosity(Observable):
         coupled = np.array([[(a, b) in pairs for b in codes] for a in codes], dtype=float)
         # Every channel is symmetric between the beams, so positive rapidities give half the integral.
         nodes, weights = gauss_panels(np.linspace(0, 1, 17), 4)
-        requests = [(m / self.sqrts * np.exp(self._reach(m) * np.append(nodes, -nodes)), m) for m in self.masses.tolist()]
+        requests = [
+            (m / self.sqrts * np.exp(self._reach(m) * np.append(nodes, -nodes)), m) for m in self.masses.tolist()
+        ]
         for column, values in enumerate(pdf.scan(codes, requests, extrapolate)):
             forward, backward = np.split(values, 2, axis=2)
             mass = self.masses[column]

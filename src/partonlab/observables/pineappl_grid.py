@@ -77,7 +77,10 @@ def _terms_by_scale(grid: Any) -> dict[float, list[_Term]]:
 
 
 def _axis_label(metadata: dict[str, str], axis: str, default: str) -> str:
-    label, unit = metadata.get(f"{axis}_label_tex") or metadata.get(f"{axis}_label", default), metadata.get(f"{axis}_unit")
+    label, unit = (
+        metadata.get(f"{axis}_label_tex") or metadata.get(f"{axis}_label", default),
+        metadata.get(f"{axis}_unit"),
+    )
     return f"{label} ({unit})" if unit else label
 
 
@@ -98,9 +101,6 @@ class PineapplGrid(Observable):
         if not self.files.start(self._path.name, 8).startswith(_MAGIC):
             raise InputError(f"Cannot use {self._path}: it is not a PineAPPL grid.")
         return _loaded.remember(self.key, lambda: _read(self._path))
-
-    def inputs(self) -> list[InputFiles]:
-        return [self.files]
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         for pdf in sets:
@@ -129,7 +129,9 @@ class PineapplGrid(Observable):
         return _loaded.remember((self.key, "terms"), lambda: _terms_by_scale(self._grid))
 
     def bin_scales(self) -> Array:
-        used = np.array([[any(t.bin == b for t in terms) for terms in self._terms.values()] for b in range(self._grid.bins())])
+        used = np.array(
+            [[any(t.bin == b for t in terms) for terms in self._terms.values()] for b in range(self._grid.bins())]
+        )
         return np.asarray(used @ list(self._terms) / np.maximum(used.sum(axis=1), 1))
 
     def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:

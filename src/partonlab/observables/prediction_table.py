@@ -56,7 +56,9 @@ def _read(files: InputFiles) -> _Table:
         values = values[np.argsort(values[:, column], kind="stable")]
         first = int(values[0, column])
         if first not in (0, 1) or not np.array_equal(values[:, column], first + np.arange(len(values))):
-            raise InputError(f"The member numbers in {sheet.path} must count from 0 or 1, with none missing or repeated.")
+            raise InputError(
+                f"The member numbers in {sheet.path} must count from 0 or 1, with none missing or repeated."
+            )
         values, names = np.delete(values, column, axis=1), names[:column] + names[column + 1 :]
     return _Table(sheet.path, [name or f"bin {number}" for number, name in enumerate(names, 1)], values, first)
 
@@ -74,9 +76,6 @@ class PredictionTable(Observable):
         for other in others:
             if other.names != first.names:
                 raise InputError(f"{first.path} and {other.path} do not have the same columns.")
-
-    def inputs(self) -> list[InputFiles]:
-        return list(self._files.values())
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         if None in self._files:

@@ -81,7 +81,9 @@ class Couplings:
             # Combining differences keeps a coupling that all members share exact.
             found.append((knots, table[used[0]] + coefficients @ (table[used] - table[used[0]])))
         return Couplings(
-            tuple(knots for knots, _ in found), tuple(row[:-1] for _, row in found), np.array([row[-1] for _, row in found])
+            tuple(knots for knots, _ in found),
+            tuple(row[:-1] for _, row in found),
+            np.array([row[-1] for _, row in found]),
         )
 
     @staticmethod

@@ -176,7 +176,12 @@ def apply(matrix: Any, values: Array) -> Array:
 
 
 def scan_table(
-    pdf: PdfSet, layout: Layout, table: Array, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
+    pdf: PdfSet,
+    layout: Layout,
+    table: Array,
+    codes: Sequence[int],
+    requests: Sequence[Request],
+    extrapolate: bool,
 ) -> Iterator[Array]:
     """`PdfSet.scan` for a table [member, Q knot, flavour, x knot] that is in memory."""
     evaluator = Evaluator(layout)

@@ -65,6 +65,7 @@ class Finder:
     hashing: bool = False
     pinned: Mapping[str, Path] | None = None
     _opened: dict[tuple[str, str], StoredSet] = field(default_factory=dict)
+    _files: dict[str, InputFiles] = field(default_factory=dict)
 
     def _searched(self, kind: str) -> list[Path]:
         return list(dict.fromkeys([*self.folders, *(set_folders() if kind == "set" else [])]))
@@ -112,4 +113,13 @@ class Finder:
         return self._opened[request, backend]
 
     def open_file(self, request: str) -> InputFiles:
-        return InputFiles("file", request, {Path(request).name: self.locate("file", request)}, self.hashing)
+        if request not in self._files:
+            self._files[request] = InputFiles(
+                "file", request, {Path(request).name: self.locate("file", request)}, self.hashing
+            )
+        return self._files[request]
+
+    def inputs(self) -> list[InputFiles]:
+        """All that has been opened."""
+        found = {request: pdf.files for (request, _), pdf in self._opened.items()} | self._files
+        return [found[request] for request in sorted(found)]

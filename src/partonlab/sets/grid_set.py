@@ -180,4 +180,8 @@ def _row_plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, A
     by_scale = [evaluator.anchor_weights(q) for q in scales]
     weights, ends = np.concatenate(by_scale), np.cumsum([len(anchors) for anchors in by_scale]).tolist()
     needed = np.flatnonzero(weights.any(axis=0))
-    return needed, weights[:, needed], [slice(end - len(a), end) for a, end in zip(by_scale, ends, strict=True)]
+    return (
+        needed,
+        weights[:, needed],
+        [slice(end - len(a), end) for a, end in zip(by_scale, ends, strict=True)],
+    )

@@ -13,6 +13,8 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
+from partonlab.statistics.bootstrap import resample_counts
+from partonlab.statistics.correlation import Correlation, paired_correlation
 
 MODES = {
     "verified": "by data replica, verified",
@@ -27,6 +29,10 @@ class Matching:
     numbers: Array  # of the data replicas in common; of the members, when pairing by position
     members: list[Array]  # for each set, the members fitted to them
     weights: Array | None
+
+    def correlation(self, a: Array, b: Array, samples: int, seed: int) -> Correlation:
+        """Between paired replicas, resampled synchronously."""
+        return paired_correlation(a, b, resample_counts(len(a), samples, seed), self.weights)
 
     def select(self, values: Sequence[Array]) -> list[Array]:
         """From every member of each set to the paired replicas, in matching order."""
@@ -99,7 +105,9 @@ class Pairing:
     def _numbers(self, pdf: PdfSet) -> Array:
         numbers = np.arange(1, pdf.errors.count + 1) if self.mode == "member" else pdf.data_replicas()
         if numbers is None:
-            raise InputError(f"The members of {pdf.name} do not name their data replica (FromMCReplica). {self._way_on()}")
+            raise InputError(
+                f"The members of {pdf.name} do not name their data replica (FromMCReplica). {self._way_on()}"
+            )
         return numbers
 
     def _weights(self, members: list[Array]) -> Array | None:

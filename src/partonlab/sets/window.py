@@ -10,6 +10,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import Flavour, codes_of, rotate
 from partonlab.sets.layout import Domain
+from partonlab.sets.pairing import Matching, Pairing
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,11 @@ class Points:
     def scan(self, pdf: PdfSet, scales: Sequence[float]) -> Iterator[Array]:
         for values in pdf.scan(codes_of(self.flavours), [(self.x, q) for q in scales], self.extrapolate):
             yield rotate(values, self.flavours)
+
+    def paired(self, pairing: Pairing) -> tuple[list[Array], Matching]:
+        """For each set, [paired replica, flavour, x]."""
+        matching = pairing.matching()
+        return matching.select([self.values(pdf) for pdf in pairing.sets]), matching
 
     def thinned(self, side: int) -> "Points":
         """Evenly fewer x, so that all flavours together have at most `side` points."""
@@ -70,11 +76,14 @@ class Window:
         x = np.array(self.xgrid) if self.xgrid else self._spaced(Domain.common(pdf.domain for pdf in sets))
         for pdf in sets:
             pdf.domain.require(pdf.name, x, self.q, self.extrapolate)
+            # A parton that a set lacks is zero, as in LHAPDF, but any other code must be a mistake.
+            if strange := [c for c in codes_of(self.flavours) if c not in (*range(-6, 7), 21, 22, *pdf.flavours)]:
+                raise InputError(f"{pdf.name} has no flavour {strange[0]}; it has {list(pdf.flavours)}.", "flavours")
         return Points(self.flavours, x, self.q, self.scale, self.extrapolate)
 
-    def between(self, low: float, high: float) -> "Window":
-        """The same flavours and scale on a coarse grid of another range of x, for averages."""
-        return replace(self, xgrid=None, xmin=Limit(low), xmax=Limit(high), npoints=40, scale="log")
+    def __str__(self) -> str:
+        names = ", ".join(element.name for element in self.flavours)
+        return f"{names} and {self.xmin.value:g} < x < {self.xmax.value:g} at {self.q:g} GeV"
 
     def _spaced(self, domain: Domain) -> Array:
         low = self.xmin.value if self.extrapolate else self.xmin.at_least(domain.xmin)

@@ -11,7 +11,6 @@ from typing import IO, Any
 import numpy as np
 import yaml
 
-from partonlab import __version__
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import in_threads, sha256
@@ -29,20 +28,29 @@ _X_REGIONS = (0, 1e-3, 0.1, np.inf)
 class WrittenSet:
     name: str
     checksums: dict[str, str]  # by file name
-    # [member, x region]: the sum of |x·f| over knots, from which a rerun tells rounding from a real change.
-    sums: Array
+    # A few numbers for each member, from which a rerun tells rounding from a real change.
+    summary: dict[str, Array]
 
 
 def check_set_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w.+-]{0,119}", name):
-        raise InputError(f"'{name}' cannot name a set: use up to 120 letters, digits and _ . + -, a letter or digit first.")
+        raise InputError(
+            f"'{name}' cannot name a set: use up to 120 letters, digits and _ . + -, a letter or digit first."
+        )
     return name
 
 
 def _yaml(keys: Mapping[str, Any]) -> bytes:
     # LHAPDF wants one line a key, which only lists in flow style give.
-    lines = (yaml.dump({key: value}, Dumper=yaml.CSafeDumper, default_flow_style=None if isinstance(value, list) else False,
-                       width=2**30) for key, value in keys.items())
+    lines = (
+        yaml.dump(
+            {key: value},
+            Dumper=yaml.CSafeDumper,
+            default_flow_style=None if isinstance(value, list) else False,
+            width=2**30,
+        )
+        for key, value in keys.items()
+    )
     return "".join(lines).encode()
 
 
@@ -76,7 +84,7 @@ def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> di
     ]
     return {
         "SetDesc": " ".join(f"{description} {remarks.get('Warning', '')}".split()),
-        "WrittenBy": f"partonlab {__version__}",
+        "WrittenBy": "partonlab",
         **({"Derivation": steps} if steps else {}),
         **({"Sources": [" ".join(origin.split()) for origin in origins]} if origins else {}),
         **({"Toy": True} if pdf.is_toy else {}),
@@ -98,7 +106,10 @@ def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> di
 
 
 def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> Array:
-    """Evaluation goes by scale and files go by member, so the table passes through a scratch file."""
+    """Evaluation goes by scale and files go by member, so the table passes through a scratch file.
+
+    Returns [member, x region]: the sums of |x·f| over the knots.
+    """
     sums = np.zeros((pdf.members, len(x)))
     for values in pdf.scan(pdf.flavours, [(x, scale) for scale in sided(q.tolist())]):
         values[0] = pdf.errors.central(values)
@@ -144,4 +155,7 @@ def write_lhapdf(pdf: PdfSet, folder: Path, remarks: Mapping[str, Any] | None = 
         sums = _spill(pdf, x, q, scratch)
         checksums = in_threads(write_member, range(pdf.members))
     checksums.append(save(f"{name}.info", _yaml(_set_keys(pdf, x, q, remarks or {}) | shared)))
-    return WrittenSet(name, dict(checksums), sums)
+    weights = np.zeros(pdf.members)
+    weights[1 : errors.count + 1] = errors.probabilities if errors.count else ()
+    summary = dict(zip(("small_x_sum", "middle_x_sum", "large_x_sum"), sums.T, strict=True))
+    return WrittenSet(name, dict(checksums), summary | {"alphas_mz": couplings.at_z, "weight": weights})

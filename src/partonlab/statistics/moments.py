@@ -32,6 +32,12 @@ def norms(deviations: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("m...,m...->...", deviations, deviations)))
 
 
+def sigma(replicas: Array, weights: Array | None = None) -> Array:
+    """As a set's is quoted: with the divisor N − 1, or from Σw(f − μ)²."""
+    unbias = len(replicas) / (len(replicas) - 1) if weights is None else 1
+    return np.asarray(np.sqrt(unbias * mean(centred(replicas, weights) ** 2, weights)))
+
+
 def quantiles(values: Array, levels: list[float], weights: Array | None = None) -> Array:
     """[level, ...]. With equal weights this is NumPy's default, linear, quantile."""
     if weights is None:

@@ -1,0 +1,89 @@
+"""What a runcard may name: keys, productions and actions."""
+
+import importlib
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from reportengine import collect
+from reportengine.utils import import_from_path
+
+from partonlab.engine.parsers import Parser
+from partonlab.errors import InputError
+
+if TYPE_CHECKING:
+    from partonlab.engine.scope import Scope
+
+REQUIRED: Any = inspect.Parameter.empty
+
+
+@dataclass(frozen=True)
+class Key:
+    doc: str
+    parse: Parser
+    default: Any = REQUIRED
+    # Finishes a parsed value where it is used: opens a set with the backend in force there, say.
+    bind: Callable[[Any, "Scope"], Any] | None = None
+    element: str | None = None  # a list that can be looped over sets this key for each entry
+    # Other keys whose parsed value can be turned into this one's. The innermost of the key and its
+    # stand-ins is used; fallbacks only when none of those is given.
+    stand_ins: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    fallbacks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+
+
+def actions_of(module: ModuleType) -> dict[str, Any]:
+    """Only the public functions that a module defines itself, so that an import is no action."""
+    functions = {
+        name: value
+        for name, value in vars(module).items()
+        if inspect.isfunction(value) and value.__module__ == module.__name__ and not name.startswith("_")
+    }
+    collected = {name: value for name, value in vars(module).items() if isinstance(value, collect)}
+    exported = getattr(module, "__all__", None)
+    return {name: value for name, value in (functions | collected).items() if exported is None or name in exported}
+
+
+def load_providers(name: str) -> ModuleType:
+    """A Python file, or a module's name. Only the command line and the API ask for these, never a runcard."""
+    path = Path(name).expanduser()
+    if path.suffix == ".py" and path.is_file():
+        return import_from_path(path)  # type: ignore[no-any-return]
+    if all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py"):
+        try:
+            return importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            if not name.startswith(str(error.name)):
+                raise
+    raise InputError(f"Cannot find the providers '{name}': it is neither a .py file nor a module.")
+
+
+@dataclass(frozen=True)
+class Registry:
+    keys: Mapping[str, Key]
+    productions: Mapping[str, Callable[..., Any]]  # light functions that run while the runcard is checked
+    actions: Mapping[str, Any]
+    # Called with the arguments of every task, for the checks that follow from their types alone.
+    check_arguments: Callable[[Mapping[str, Any]], None]
+    namespaces: tuple[str, ...] = ()  # that productions loop over
+
+    def extended(self, modules: Iterable[ModuleType]) -> "Registry":
+        actions = dict(self.actions)
+        for module in modules:
+            actions |= actions_of(module)
+        return Registry(self.keys, self.productions, actions, self.check_arguments, self.namespaces)
+
+    def parameters(self) -> set[str]:
+        """Every name that a runcard can give a value."""
+        functions = [action for action in self.actions.values() if not isinstance(action, collect)]
+        asked = {name for function in functions for name in inspect.signature(function).parameters}
+        asked |= {
+            action.function for action in self.actions.values() if isinstance(getattr(action, "function", 0), str)
+        }
+        return (asked - {*self.actions, *self.productions, "scope"}) | set(self.keys)
+
+    def looped_over(self) -> set[str]:
+        specs = [action.fuzzyspec for action in self.actions.values() if isinstance(action, collect)]
+        return {name for spec in specs for name in spec} | set(self.namespaces)

@@ -1,0 +1,90 @@
+"""partonlab as an application of the engine: its keys, its actions, and what it adds to every report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from partonlab.combination.correlated import correlated_parts
+from partonlab.engine.graph import Task, leaves
+from partonlab.engine.planning import Planner
+from partonlab.engine.registry import Registry, actions_of
+from partonlab.engine.scope import Scope
+from partonlab.observables.base import Observable
+from partonlab.providers import (
+    combinations,
+    comparison,
+    correlations,
+    fidelity,
+    integrals,
+    matrices,
+    pairs,
+    prediction_correlations,
+    predictions,
+    productions,
+    stability,
+    values,
+    variance,
+)
+from partonlab.providers.keys import KEYS
+from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.window import Window
+
+
+def _of_type(kind: type[Any], value: Any, into_tasks: bool = True) -> list[Any]:
+    return [leaf for leaf in leaves(value, into_tasks) if isinstance(leaf, kind)]
+
+
+def _check_arguments(arguments: Mapping[str, Any]) -> None:
+    """The points and the observables that a task is given must suit the sets that it is given."""
+    if sets := _of_type(PdfSet, arguments, into_tasks=False):
+        for window in arguments.values():
+            if isinstance(window, Window):
+                window.on(sets)
+        extrapolate = arguments.get("extrapolate") or any(w.extrapolate for w in _of_type(Window, arguments, False))
+        for observable in _of_type(Observable, arguments, into_tasks=False):
+            observable.on(sets, extrapolate)
+
+
+REGISTRY = Registry(KEYS, actions_of(productions), {}, _check_arguments, ("pdfs_list",)).extended(
+    [
+        values,
+        pairs,
+        correlations,
+        matrices,
+        stability,
+        variance,
+        comparison,
+        integrals,
+        combinations,
+        predictions,
+        prediction_correlations,
+        fidelity,
+    ]
+)
+
+
+def default_template(runcard: Mapping[str, Any]) -> str | None:
+    if runcard.keys() & {"pair", "pairs"}:
+        return "correlations.md"
+    return "comparison.md" if runcard.keys() & {"pdf", "pdfs", "fit", "fits"} else None
+
+
+def _all_sets(value: Any) -> list[PdfSet]:
+    distinct = {pdf.key: pdf for pdf in _of_type(PdfSet, value)}
+    return [part for pdf in distinct.values() for part in pdf.ancestry()]
+
+
+def add_notices(planner: Planner, scope: Scope) -> None:
+    """No template can leave out that a set is a correlated combination."""
+    sets = _all_sets(list(planner.graph.tasks.values()))
+    found = {part.key: part for pdf in sets for part in correlated_parts(pdf)}
+    planner.outline += ["\n\n# Correlated combinations in this report\n\n"] * bool(found)
+    for pdf in found.values():
+        notice = combinations.correlated_combination_notice
+        task = planner.graph.add(notice.__name__, notice, {"combination": pdf}, scope, None)
+        planner.add_slot(task, [pdf.name, "against_pdf4lhc"])
+
+
+def seeds_of(tasks: list[Task]) -> list[int]:
+    derived = [pdf.definition.options for pdf in _all_sets(tasks) if isinstance(pdf, DerivedSet)]
+    return sorted({options["seed"] for options in (*derived, *(task.arguments for task in tasks)) if "seed" in options})

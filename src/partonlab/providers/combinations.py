@@ -1,0 +1,274 @@
+"""Combinations of sets. `pdf` is a set made with `combine`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import Array, defined_mean, ratio, rms
+from partonlab.combination import correlated, criteria
+from partonlab.observables import integrals
+from partonlab.plots.description import Curve, Plot
+from partonlab.plots.series import Axes, per_flavour
+from partonlab.report.blocks import Note, table
+from partonlab.sets import info as header
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.flavours import codes_of, flavour
+from partonlab.sets.window import Points, Window
+from partonlab.statistics import combination as estimators
+from partonlab.statistics import distances, moments
+
+_MOST_INPUTS_DRAWN = 4
+
+
+def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
+    """The inputs against the criteria of section 3.1 of the correlation paper."""
+    sources, points, rows = combination.sources, region.on([combination]), []
+    readers = [
+        *criteria.CRITERIA.values(),
+        *((key, lambda pdf, key=key: header.number(pdf.info, key)) for key in ("MCharm", "MBottom", "NumFlavors")),
+    ]
+    for name, read in readers:
+        values = [read(pdf) for pdf in sources]
+        verdict = "not recorded" if None in values else "same" if criteria.agree(values) else "differs"
+        rows.append([name, *("—" if value is None else f"{value:.10g}" for value in values), verdict])
+    schemes = [header.word(pdf.info, "FlavorScheme", "—") for pdf in sources]
+    rows.append(["flavour scheme", *schemes, "same" if len(set(schemes)) == 1 else "differs"])
+    rows.append(["error type", *(pdf.kind for pdf in sources), ""])
+    samples = [(pdf.errors, points.values(pdf)) for pdf in sources]
+    sigmas = np.array([errors.sigma(values) for errors, values in samples])
+    relative = [float(defined_mean(share)) for share in ratio(sigmas, sigmas.mean(axis=0))]
+    rows.append(
+        [
+            "σ over the inputs' mean σ",
+            *(f"{value:.2f}" for value in relative),
+            "similar" if max(relative) < 2 * min(relative) else "differs",
+        ]
+    )
+    pulls = [rms(np.array([distances.pull(own, other) for other in samples if other is not own])) for own in samples]
+    rows.append(
+        [
+            "RMS pull from the others",
+            *(f"{value:.2f}" for value in pulls),
+            "similar" if max(pulls) < 2 else "differs",
+        ]
+    )
+    rows += [
+        [name, *["—"] * len(sources), "not recorded"] for name in ("global data set", "functional uncertainty included")
+    ]
+    frame = pd.DataFrame(rows, columns=["criterion", *(pdf.label for pdf in sources), "verdict"])
+    return table(
+        frame,
+        f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {region}.",
+    )
+
+
+def _uncertainties(combination: DerivedSet, points: Points) -> tuple[Array, dict[str, Array]]:
+    """The union's central value, and the σ of the union and of the combination."""
+    central, union = correlated.union_sigma(combination.sources, [points.values(pdf) for pdf in combination.sources])
+    return central, {"sigma_pdf4lhc": union, "sigma": combination.errors.sigma(points.values(combination))}
+
+
+def combination_uncertainty_table(combination: DerivedSet, window: Window) -> pd.DataFrame:
+    """The combination's σ against that of the PDF4LHC combination of the same inputs (Eq. 20)."""
+    points = window.on([combination])
+    columns = {name: sigma.ravel() for name, sigma in _uncertainties(combination, points)[1].items()}
+    columns["ratio"] = ratio(columns["sigma"], columns["sigma_pdf4lhc"])
+    return table(
+        points.index_columns() | columns,
+        f"σ of {combination.label} at {points.q:g} GeV, against the PDF4LHC combination.",
+    )
+
+
+def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes: Axes) -> list[Plot]:
+    """The relative uncertainty of the combination, of the PDF4LHC one, and of up to four inputs (Figs. 8 and 9)."""
+    points = window.on([combination])
+    central, sigmas = _uncertainties(combination, points)
+    drawn = [
+        ("PDF4LHC combination (Eq. 20)", sigmas["sigma_pdf4lhc"]),
+        (f"{combination.label} ({combination.definition.method})", sigmas["sigma"]),
+    ]
+    if len(combination.sources) <= _MOST_INPUTS_DRAWN:
+        drawn += [(pdf.label, pdf.errors.sigma(points.values(pdf))) for pdf in combination.sources]
+    return per_flavour(
+        points,
+        axes,
+        f"the uncertainty of {combination.label} against the PDF4LHC combination.",
+        "σ / central value",
+        lambda row: (
+            Curve(label, points.x, ratio(sigma[row], np.abs(central[row])), n, dash=n)
+            for n, (label, sigma) in enumerate(drawn)
+        ),
+        frame_middle=True,
+        ymin=0,
+    )
+
+
+def _partons(combination: DerivedSet, window: Window) -> Points:
+    """BLUE's weights belong to the flavour basis, so another basis shows those of the flavours in it."""
+    if any(len(element.content) > 1 for element in window.flavours):
+        window = replace(
+            window,
+            flavours=tuple(flavour(code) for code in codes_of(window.flavours) if code in combination.flavours),
+        )
+    return window.on([combination])
+
+
+def blue_estimate(correlated_combination: DerivedSet, window: Window) -> estimators.Blue:
+    """BLUE for the inputs of a correlated combination: `.weights`, `.variance`, `.cross_validated_variance`."""
+    pairing = correlated.pairing_of(correlated_combination.definition)
+    correlated.require_enough_replicas(pairing)
+    values, matching = _partons(correlated_combination, window).paired(pairing)
+    return estimators.blue(np.stack(values), matching.weights)
+
+
+def _weights(combination: DerivedSet, window: Window) -> tuple[Points, Array]:
+    points, count = _partons(combination, window), len(combination.sources)
+    if combination.definition.method != "blue":
+        return points, np.full((count, len(points.flavours), len(points.x)), 1 / count)
+    return points, blue_estimate(combination, window).weights
+
+
+def combination_weights_table(combination: DerivedSet, window: Window) -> pd.DataFrame:
+    """The weight of each input: Eq. 22 for BLUE, and equal otherwise."""
+    points, weights = _weights(combination, window)
+    columns = {
+        f"weight_{n}_{pdf.name}": own.ravel()
+        for n, (pdf, own) in enumerate(zip(combination.sources, weights, strict=True), 1)
+    }
+    return table(points.index_columns() | columns, f"Weights in {combination.label} at {points.q:g} GeV.")
+
+
+def plot_combination_weights(combination: DerivedSet, window: Window, axes: Axes) -> list[Plot]:
+    """Those weights, one figure a flavour."""
+    points, weights = _weights(combination, window)
+    return per_flavour(
+        points,
+        axes,
+        f"the weight of each input of {combination.label}.",
+        "weight",
+        lambda row: (
+            Curve(pdf.label, points.x, weights[n, row], n, dash=n) for n, pdf in enumerate(combination.sources)
+        ),
+        reference=1 / len(weights),
+    )
+
+
+def blue_variance_table(
+    correlated_combination: DerivedSet, window: Window, blue_estimate: estimators.Blue
+) -> pd.DataFrame:
+    """Eq. 23, which is fitted to the sample that it is evaluated on, beside a leave-one-out variance."""
+    columns = {
+        "variance": blue_estimate.variance.ravel(),
+        "cross_validated_variance": blue_estimate.cross_validated_variance.ravel(),
+    }
+    points = _partons(correlated_combination, window)
+    return table(
+        points.index_columns() | columns,
+        f"BLUE's variance for the inputs of {correlated_combination.label} at {points.q:g} GeV.",
+    )
+
+
+def plot_blue_variance(
+    correlated_combination: DerivedSet, window: Window, blue_estimate: estimators.Blue, axes: Axes
+) -> list[Plot]:
+    """Those two as σ, in units of the PDF4LHC combination's."""
+    points = _partons(correlated_combination, window)
+    union = _uncertainties(correlated_combination, points)[1]["sigma_pdf4lhc"]
+    drawn = {
+        "BLUE, Eq. 23": blue_estimate.variance,
+        "BLUE, cross-validated": blue_estimate.cross_validated_variance,
+    }
+    return per_flavour(
+        points,
+        axes,
+        "BLUE's σ on the replicas that its weights were fitted to, and on replicas left out.",
+        "σ / σ(PDF4LHC)",
+        lambda row: (
+            Curve(label, points.x, ratio(np.sqrt(v[row]), union[row]), n, dash=n)
+            for n, (label, v) in enumerate(drawn.items())
+        ),
+        reference=1,
+        ymin=0,
+    )
+
+
+def combination_scaling_table(correlated_combination: DerivedSet, region: Window) -> pd.DataFrame:
+    """How the σ of each method changes as more of the inputs are combined, relative to one input's."""
+    pairing = correlated.pairing_of(correlated_combination.definition)
+    correlated.require_enough_replicas(pairing)
+    values, matching = region.on(pairing.sets).paired(pairing)
+    paired, weights = np.stack(values), matching.weights
+    centrals, sigmas, rows = (
+        np.array([moments.mean(v, weights) for v in paired]),
+        np.array([moments.sigma(v, weights) for v in paired]),
+        [],
+    )
+    for count in range(1, len(paired) + 1):
+        blue = estimators.blue(paired[:count], weights)
+        found = {
+            "pdf4lhc": estimators.union_moments(centrals[:count], sigmas[:count])[1],
+            "average": moments.sigma(paired[:count].mean(axis=0), weights),
+            "blue": np.sqrt(blue.variance),
+            "blue_cross_validated": np.sqrt(blue.cross_validated_variance),
+        }
+        unit = np.sqrt(np.mean(sigmas[:count] ** 2, axis=0))
+        rows.append({"sets": count} | {method: float(defined_mean(ratio(s, unit))) for method, s in found.items()})
+    return table(rows, f"σ of a combination over the RMS σ of its inputs, averaged over {region}.")
+
+
+def plot_combination_scaling(combination_scaling_table: pd.DataFrame) -> Plot:
+    """That table as a figure."""
+    frame, labels = combination_scaling_table, ("PDF4LHC", "average", "BLUE, Eq. 23", "BLUE, cross-validated")
+    layers = tuple(
+        Curve(label, frame["sets"].to_numpy(float), frame.iloc[:, n + 1].to_numpy(), n, dash=n)
+        for n, label in enumerate(labels)
+    )
+    return Plot(
+        "",
+        "Uncertainty against the number of sets",
+        frame.attrs["caption"],
+        "sets combined",
+        "σ / σ of one set",
+        layers,
+        ymin=0,
+    )
+
+
+def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd.DataFrame:
+    """How far a combination is from the sum rules, beside how far its inputs are."""
+    q, extrapolate = whole_range.q, whole_range.extrapolate
+    expected, xmin = (
+        np.array([value for value, _ in integrals.SUM_RULES.values()]),
+        integrals.lowest_x(combination, extrapolate),
+    )
+    found = []
+    for pdf in (combination, *combination.sources):
+        values = integrals.sum_rules(pdf, q, extrapolate, xmin)
+        found.append((pdf.errors.central(values) - expected, pdf.errors.sigma(values)))
+    (violation, sigma), inputs = found[0], np.mean(found[1:], axis=0)
+    columns = {
+        "rule": list(integrals.SUM_RULES),
+        "violation": violation,
+        "sigma": sigma,
+        "inputs_violation": inputs[0],
+        "inputs_sigma": inputs[1],
+    }
+    return table(
+        columns,
+        f"Sum rules of {combination.label} at {q:g} GeV, from x = {xmin:.3g}: central value minus expected.",
+    )
+
+
+def correlated_combination_notice(combination: DerivedSet) -> list[Note | pd.DataFrame]:
+    """The warning and the table that every report with a correlated combination ends with."""
+    ratios = correlated.uncertainty_against_union(combination)
+    inputs = ", ".join(pdf.name for pdf in combination.sources)
+    caption = f"σ of {combination.name} over that of the PDF4LHC combination: the median for 0.001 < x < 0.4 at {combination.domain.qmin:g} GeV."
+    return [
+        Note(
+            f"{combination.name} ({combination.definition.method} of {inputs}) is {correlated.WARNING}.",
+            is_warning=True,
+        ),
+        table({flavour(code).name: [value] for code, value in ratios.items()}, caption),
+    ]

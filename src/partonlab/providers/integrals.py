@@ -1,0 +1,125 @@
+"""Sum rules, arc-lengths and kinematic coverage."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import Array, ratio
+from partonlab.demo import data
+from partonlab.errors import InputError
+from partonlab.files import InputFiles
+from partonlab.observables import integrals
+from partonlab.plots.description import Curve, Plot
+from partonlab.report.blocks import table
+from partonlab.sets.base import PdfSet
+from partonlab.sets.flavours import codes_of, rotate
+from partonlab.sets.window import Window
+from partonlab.spreadsheet import read_sheet
+
+
+def _described(pdf: PdfSet, values: Array) -> dict[str, Array]:
+    members = values[: pdf.errors.count + 1][bool(pdf.errors.is_monte_carlo and pdf.errors.count) :]
+    return {
+        "mean": pdf.errors.central(values),
+        "std": pdf.errors.sigma(values),
+        "min": members.min(axis=0),
+        "max": members.max(axis=0),
+    }
+
+
+def sum_rules_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
+    """The momentum and valence sum rules, over the set's own range of x."""
+    q, extrapolate = whole_range.q, whole_range.extrapolate
+    columns = _described(pdf, integrals.sum_rules(pdf, q, extrapolate))
+    columns["expected"] = np.array([expected for expected, _ in integrals.SUM_RULES.values()])
+    frame = pd.DataFrame(columns, pd.Index(integrals.SUM_RULES, name="rule"))
+    return table(
+        frame,
+        f"Sum rules of {pdf.label} at {q:g} GeV, from x = {integrals.lowest_x(pdf, extrapolate):.3g}; expected for a proton.",
+    )
+
+
+def _arc_lengths(pdf: PdfSet, window: Window) -> Array:
+    x = integrals.dense_x(max(1e-6, pdf.domain.xmin), min(1, pdf.domain.xmax), 1000)
+    values = pdf.values(codes_of(window.flavours), x, window.q, window.extrapolate)
+    return integrals.arc_lengths(x, x * rotate(values, window.flavours))
+
+
+def arc_length_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
+    """The length of the curve x²f(x) from x = 1e-6 to 1."""
+    frame = pd.DataFrame(
+        _described(pdf, _arc_lengths(pdf, whole_range)),
+        pd.Index([f.name for f in whole_range.flavours], name="flavour"),
+    )
+    return table(frame, f"Arc-lengths of x²f for {pdf.label} at {whole_range.q:g} GeV.")
+
+
+def plot_arc_lengths(pdfs: list[PdfSet], whole_range: Window, reference_position: int | None) -> Plot:
+    """Arc-lengths with their 68% intervals."""
+    lengths, ylabel = [_arc_lengths(pdf, whole_range) for pdf in pdfs], "Arc-length"
+    if reference_position is not None:
+        unit = pdfs[reference_position].errors.central(lengths[reference_position])
+        lengths, ylabel = (
+            [ratio(values, unit) for values in lengths],
+            f"Ratio to {pdfs[reference_position].label}",
+        )
+    names = tuple(f"${flavour.tex}$" for flavour in whole_range.flavours)
+    layers = tuple(
+        Curve(
+            pdf.label,
+            np.arange(len(names)) + 0.6 * ((n + 0.5) / len(pdfs) - 0.5),
+            pdf.errors.central(values),
+            n,
+            pdf.errors.band(values),
+            style="points",
+        )
+        for n, (pdf, values) in enumerate(zip(pdfs, lengths, strict=True))
+    )
+    return Plot(
+        "",
+        f"Arc-lengths at {whole_range.q:g} GeV",
+        "Arc-lengths of x²f, with 68% intervals.",
+        "",
+        ylabel,
+        layers,
+        categories=names,
+    )
+
+
+def _read_kinematics(files: InputFiles) -> list[tuple[str, float, float]]:
+    sheet = read_sheet(files)
+    headings = [
+        re.sub(r"[\s_^]|[(\[].*", "", name.lower().replace("²", "2")) for name in sheet.header or ("dataset", "x", "q2")
+    ]
+    if not {"dataset", "x", "q2"} <= set(headings) or len(next(iter(sheet.rows.values()))) != len(headings):
+        raise InputError(f"{sheet.path} needs the columns dataset, x and Q2.")
+    numbers = sheet.numbers([headings.index("x"), headings.index("q2")]).tolist()
+    for line, (x, q2) in zip(sheet.rows, numbers, strict=True):
+        if not (0 < x <= 1 and q2 > 0):
+            raise InputError(
+                f"x = {x:g} and Q2 = {q2:g}, but x must be in (0, 1] and Q2 positive.",
+                where=f"{sheet.path}:{line}",
+            )
+    return [(row[headings.index("dataset")], x, q2) for row, (x, q2) in zip(sheet.rows.values(), numbers, strict=True)]
+
+
+def plot_kinematic_coverage(kinematics: InputFiles | None) -> Plot:
+    """The data points in the plane of x and Q² (Fig. 1)."""
+    frame = pd.DataFrame(_read_kinematics(kinematics) if kinematics else data.points(), columns=["dataset", "x", "q2"])
+    layers = tuple(
+        Curve(str(name), part["x"].to_numpy(), part["q2"].to_numpy(), colour, style="points")
+        for colour, (name, part) in enumerate(frame.groupby("dataset", sort=False))
+    )
+    caption = f"Kinematic coverage of {len(frame)} {'' if kinematics else 'made-up '}data points."
+    return Plot(
+        "",
+        "Kinematic coverage",
+        caption,
+        "$x$",
+        "$Q^2$ (GeV²)",
+        layers,
+        "log",
+        "log",
+        stamp="" if kinematics else "toy data",
+    )

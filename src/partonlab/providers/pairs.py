@@ -1,0 +1,122 @@
+"""How fits are paired, and whether the pairing is real."""
+
+import numpy as np
+import pandas as pd
+from reportengine import collect
+
+from partonlab.arrays import Array
+from partonlab.plots.description import Curve, Plot
+from partonlab.report.blocks import Note, table
+from partonlab.sets.pairing import MODES, Pairing
+from partonlab.sets.window import Window
+from partonlab.statistics import correlation
+from partonlab.statistics.bootstrap import TRUSTED_REPLICAS
+
+
+def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
+    """How many replicas each fit has and shares, how they were paired, and what else the fits share."""
+    rows = []
+    for pair in pairs:
+        (a, b), shared = pair.sets, pair.shared_seeds()
+        rows.append(
+            {
+                "pair": pair.label,
+                "fit_a": a.name,
+                "fit_b": b.name,
+                "replicas_a": a.errors.count,
+                "replicas_b": b.errors.count,
+                "common": len(pair.matching().numbers),
+                "paired": MODES[pair.mode],
+                "shared_beyond_data": "unknown" if shared is None else ", ".join(shared) or "nothing",
+            }
+        )
+    return table(rows, "The pairs. Only data replicas that survive in both fits are used.")
+
+
+def pairing_notes(pairs: list[Pairing]) -> list[Note]:
+    """Warnings about pairs that are unproven, share more than their data, or are too small for the bootstrap."""
+    notes = []
+    for pair in pairs:
+        matching = pair.matching()
+        count = len(matching.numbers) if matching.weights is None else 1 / np.sum(matching.weights**2)
+        if pair.mode != "verified":
+            risk = "Member k of an n3fit set is not data replica k. " if pair.mode == "member" else ""
+            notes.append(
+                f"{pair.label} is paired on the runcard's word (pairing: {pair.mode}). {risk}{pair.doubt() or ''}"
+            )
+        if shared := pair.shared_seeds():
+            notes.append(
+                f"The fits of {pair.label} share more than their data ({', '.join(shared)}), so their correlation is not only data-driven."
+            )
+        if count < TRUSTED_REPLICAS:
+            notes.append(
+                f"{pair.label} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap errors cannot be trusted."
+            )
+        notes += [
+            f"{pdf.name} has not been through postfit, so no replica was vetoed."
+            for pdf in pair.sets
+            if not getattr(pdf, "is_vetted", True)
+        ]
+    return [Note(text.strip(), is_warning=True) for text in dict.fromkeys(notes)]
+
+
+def shuffled_correlations(pair: Pairing, region: Window, permutations: int, seed: int) -> Array:
+    """The S-correlation averaged over flavours and `x_range`: first as paired, then for random pairings."""
+    (a, b), matching = region.on(pair.sets).paired(pair)
+    return correlation.shuffled_averages(a, b, permutations, seed, matching.weights)
+
+
+all_shuffled_correlations = collect("shuffled_correlations", ("pairs",))
+
+
+def permutation_test_table(
+    pairs: list[Pairing], region: Window, all_shuffled_correlations: list[Array]
+) -> pd.DataFrame:
+    """Whether each pair is more correlated than its replicas paired at random."""
+    rows = []
+    for pair, averages in zip(pairs, all_shuffled_correlations, strict=True):
+        p_value = correlation.permutation_p_value(averages)
+        verdict = "undefined" if np.isnan(p_value) else "real pairing" if p_value <= 0.01 else "no evidence of pairing"
+        rows.append(
+            {
+                "pair": pair.label,
+                "mean_rho": averages[0],
+                "shuffled_spread": averages[1:].std(),
+                "p_value": p_value,
+                "verdict": verdict,
+            }
+        )
+    count = len(all_shuffled_correlations[0]) - 1
+    return table(
+        rows,
+        f"Permutation test of the S-correlation averaged over {region}, against {count} random pairings.",
+    )
+
+
+def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[Array]) -> Plot:
+    """Each pair's mean S-correlation against the distribution for random pairings."""
+    layers = []
+    for position, (pair, averages) in enumerate(zip(pairs, all_shuffled_correlations, strict=True)):
+        counts, edges = np.histogram(np.nan_to_num(averages[1:]), 20)
+        bins = np.column_stack([edges[:-1], edges[1:]])
+        layers.append(
+            Curve(
+                f"{pair.label}: at random",
+                bins.mean(axis=1),
+                counts / counts.sum(),
+                position,
+                style="bins",
+                edges=bins,
+            )
+        )
+        layers.append(Curve(f"{pair.label}: as paired", averages[:1], np.array([0.05]), position, style="points"))
+    caption = "The mean S-correlation of each pair (marker) and of its replicas paired at random (histogram)."
+    return Plot(
+        "",
+        "Permutation test",
+        caption,
+        "mean S-correlation",
+        "share of random pairings",
+        tuple(layers),
+        ymin=0,
+    )

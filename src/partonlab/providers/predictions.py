@@ -1,0 +1,193 @@
+"""Predictions for observables: grids, tables and luminosities."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import Array, ratio
+from partonlab.combination.correlated import WARNING, require_enough_replicas, union_sigma
+from partonlab.observables.base import Observable
+from partonlab.plots.description import Curve, Plot
+from partonlab.plots.series import Axes, Bands, binned, error_band, over_bins, suitable_scale
+from partonlab.report.blocks import table
+from partonlab.sets.base import PdfSet
+from partonlab.sets.pairing import Pairing
+from partonlab.statistics import combination, moments
+
+_Combined = dict[str, tuple[Array, Array]]
+
+
+def prediction_values(observable: Observable, pdf: PdfSet, extrapolate: bool) -> Array:
+    """An observable as an array [member, bin], member 0 first."""
+    return observable.on([pdf], extrapolate).values(pdf, extrapolate)
+
+
+def predictions_table(
+    observable: Observable, pdfs: list[PdfSet], reference_position: int | None, extrapolate: bool
+) -> pd.DataFrame:
+    """Each set's predictions with σ and the 68% interval, and their ratio to `normalize_to` or the first set."""
+    observable, values = observable.for_sets(pdfs, extrapolate)
+    reference = reference_position or 0
+    unit, frames = pdfs[reference].errors.central(values[reference]), []
+    for pdf, own in zip(pdfs, values, strict=True):
+        central, (low, high) = pdf.errors.central(own), pdf.errors.band(own)
+        columns = {
+            "central": central,
+            "sigma": pdf.errors.sigma(own),
+            "low": low,
+            "high": high,
+            "ratio": ratio(central, unit),
+        }
+        frames.append(pd.DataFrame({"set": pdf.label} | observable.bins.index() | columns))
+    caption = f"{observable.label}: {observable.bins.y_label}, and its ratio to {pdfs[reference].label}."
+    return table(pd.concat(frames, ignore_index=True), caption)
+
+
+def _over_bins(observable: Observable, caption: str, curves: list[Curve], unit: str | None, axes: Axes) -> Plot:
+    bins = observable.bins
+    if unit is None:
+        return over_bins(observable, "", caption, bins.y_label, curves, axes, yscale=suitable_scale(curves))
+    return over_bins(observable, "", caption, f"Ratio to {unit}", curves, axes, frame_middle=bins.edges is None)
+
+
+def plot_predictions(
+    observable: Observable,
+    pdfs: list[PdfSet],
+    reference_position: int | None,
+    bands: Bands,
+    axes: Axes,
+    extrapolate: bool,
+) -> Plot:
+    """Predictions with 68% bands, or their ratios to `normalize_to`."""
+    observable, values = observable.for_sets(pdfs, extrapolate)
+    bins, unit, label = observable.bins, np.ones(1), None
+    if reference_position is not None:
+        unit, label = (
+            pdfs[reference_position].errors.central(values[reference_position]),
+            pdfs[reference_position].label,
+        )
+    if bins.edges is not None:
+        bands = replace(bands, dashed_sigma=False)
+    curves = [replace(bands.curve(pdf, n, bins.centres, values[n], unit), **binned(bins)) for n, pdf in enumerate(pdfs)]
+    return _over_bins(observable, "central values and 68% bands.", curves, label, axes)
+
+
+def plot_prediction_uncertainties(
+    observable: Observable, pdfs: list[PdfSet], reference_position: int | None, axes: Axes, extrapolate: bool
+) -> Plot:
+    """σ relative to each set's own central value, or to that of `normalize_to`."""
+    observable, values = observable.for_sets(pdfs, extrapolate)
+    centrals, bins = [pdf.errors.central(own) for pdf, own in zip(pdfs, values, strict=True)], observable.bins
+    curves = [
+        Curve(
+            pdf.label,
+            bins.centres,
+            ratio(
+                pdf.errors.sigma(values[n]),
+                np.abs(centrals[n if reference_position is None else reference_position]),
+            ),
+            n,
+            dash=n,
+            **binned(bins),
+        )
+        for n, pdf in enumerate(pdfs)
+    ]
+    ylabel = "σ / central value" if reference_position is None else f"σ / {pdfs[reference_position].label}"
+    return over_bins(observable, "", "relative 1σ uncertainties.", ylabel, curves, axes, ymin=0)
+
+
+def lumi1d_table(
+    luminosity: Observable, pdfs: list[PdfSet], reference_position: int | None, extrapolate: bool
+) -> pd.DataFrame:
+    """`predictions_table` for the luminosity of `lumi_channel`."""
+    return predictions_table(luminosity, pdfs, reference_position, extrapolate)
+
+
+def plot_lumi1d(
+    luminosity: Observable,
+    pdfs: list[PdfSet],
+    reference_position: int | None,
+    bands: Bands,
+    axes: Axes,
+    extrapolate: bool,
+) -> Plot:
+    """A parton luminosity against the invariant mass."""
+    return plot_predictions(luminosity, pdfs, reference_position, bands, axes, extrapolate)
+
+
+def plot_lumi1d_uncertainties(
+    luminosity: Observable, pdfs: list[PdfSet], reference_position: int | None, axes: Axes, extrapolate: bool
+) -> Plot:
+    """Its relative uncertainty."""
+    return plot_prediction_uncertainties(luminosity, pdfs, reference_position, axes, extrapolate)
+
+
+def _combined(values: list[Array], pdfs: list[PdfSet], methods: list[str], pairing: Pairing | None) -> _Combined:
+    """The central value and σ by each method."""
+    found = {"pdf4lhc": union_sigma(pdfs, values)}
+    if pairing is not None:
+        matching = pairing.matching()
+        paired = np.stack(matching.select(values))
+        if "average" in methods:
+            found["average"] = (
+                moments.mean(paired.mean(axis=0), matching.weights),
+                moments.sigma(paired.mean(axis=0), matching.weights),
+            )
+        if "blue" in methods:
+            require_enough_replicas(pairing)
+            blue = combination.blue(paired, matching.weights)
+            central = moments.mean(blue.replicas, matching.weights)
+            found |= {
+                "blue": (central, np.sqrt(blue.variance)),
+                "blue, cross-validated": (central, np.sqrt(blue.cross_validated_variance)),
+            }
+    return found
+
+
+def _combined_caption(pdfs: list[PdfSet], pairing: Pairing | None) -> str:
+    warning = f" Each method but pdf4lhc is {WARNING}." if pairing else ""
+    return f"{', '.join(pdf.label for pdf in pdfs)} combined bin by bin, with 1σ.{warning}"
+
+
+def combined_predictions_table(
+    observable: Observable,
+    pdfs: list[PdfSet],
+    methods: list[str],
+    combined_pairing: Pairing | None,
+    extrapolate: bool,
+) -> pd.DataFrame:
+    """The sets' predictions combined bin by bin: as PDF4LHC, and by the other `methods`."""
+    observable, values = observable.for_sets(pdfs, extrapolate)
+    found = _combined(values, pdfs, methods, combined_pairing)
+    frames = [
+        pd.DataFrame(
+            {"method": method}
+            | observable.bins.index()
+            | {"central": central, "sigma": sigma, "sigma_over_pdf4lhc": ratio(sigma, found["pdf4lhc"][1])}
+        )
+        for method, (central, sigma) in found.items()
+    ]
+    return table(
+        pd.concat(frames, ignore_index=True),
+        f"{observable.label}: {_combined_caption(pdfs, combined_pairing)}",
+    )
+
+
+def plot_combined_predictions(
+    observable: Observable,
+    pdfs: list[PdfSet],
+    methods: list[str],
+    combined_pairing: Pairing | None,
+    axes: Axes,
+    extrapolate: bool,
+) -> Plot:
+    """Those combinations, as ratios to the PDF4LHC one."""
+    observable, values = observable.for_sets(pdfs, extrapolate)
+    found, bins = _combined(values, pdfs, methods, combined_pairing), observable.bins
+    unit = found["pdf4lhc"][0]
+    curves = [
+        error_band(method, bins.centres, ratio(central, unit), ratio(sigma, np.abs(unit)), n, dash=n, **binned(bins))
+        for n, (method, (central, sigma)) in enumerate(found.items())
+    ]
+    return _over_bins(observable, _combined_caption(pdfs, combined_pairing), curves, "the PDF4LHC combination", axes)

@@ -1,0 +1,89 @@
+"""How the S-correlation depends on the scale and on the number of replicas."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import Array
+from partonlab.plots.description import Plot
+from partonlab.plots.series import error_band
+from partonlab.report.blocks import table
+from partonlab.seeds import generator
+from partonlab.sets.pairing import Matching, Pairing
+from partonlab.sets.window import Window
+
+
+def _averages(
+    matching: Matching, a: Array, b: Array, region: Window, samples: int, seed: int
+) -> Iterator[dict[str, Any]]:
+    for row, flavour in enumerate(region.flavours):
+        result = matching.correlation(a[:, row], b[:, row], samples, seed)
+        yield {"flavour": flavour.name, "mean_rho": result.average, "error": result.average_error}
+
+
+def mean_s_correlation_table(pairs: list[Pairing], region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
+    """Each flavour's S-correlation averaged over `x_range`, with its 1σ bootstrap error."""
+    rows = []
+    for pair in pairs:
+        (a, b), matching = region.on(pair.sets).paired(pair)
+        rows += [{"pair": pair.label} | row for row in _averages(matching, a, b, region, bootstrap_samples, seed)]
+    return table(rows, f"S-correlation averaged in ln x, for {region}.")
+
+
+def scale_dependence_table(
+    pair: Pairing, region: Window, scanned_scales: list[float], bootstrap_samples: int, seed: int
+) -> pd.DataFrame:
+    """That average at each scale of `Q0_scan`."""
+    points, matching, rows = region.on(pair.sets), pair.matching(), []
+    for q, *values in zip(scanned_scales, *(points.scan(pdf, scanned_scales) for pdf in pair.sets), strict=True):
+        a, b = matching.select(values)
+        rows += [{"Q0": q} | row for row in _averages(matching, a, b, region, bootstrap_samples, seed)]
+    return table(rows, f"Mean S-correlation of {pair.label} against the scale.")
+
+
+def convergence_table(pair: Pairing, region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
+    """That average from ever more of the replicas, taken in a random order."""
+    (a, b), matching = region.on(pair.sets).paired(pair)
+    order, rows = generator(seed, "convergence", len(a)).permutation(len(a)), []
+    for count in np.unique(np.geomspace(min(10, len(a)), len(a), 10).round().astype(int)).tolist():
+        used = np.sort(order[:count])
+        part = replace(
+            matching,
+            weights=None if matching.weights is None else matching.weights[used] / matching.weights[used].sum(),
+        )
+        rows += [
+            {"replicas": count} | row for row in _averages(part, a[used], b[used], region, bootstrap_samples, seed)
+        ]
+    return table(rows, f"Mean S-correlation of {pair.label} against the number of replicas.")
+
+
+def _trend(frame: pd.DataFrame, pair: Pairing, region: Window, xlabel: str) -> Plot:
+    parts = [frame.iloc[row :: len(region.flavours)] for row in range(len(region.flavours))]
+    layers = tuple(
+        error_band(
+            f"${flavour.tex}$",
+            part.iloc[:, 0].to_numpy(float),
+            part["mean_rho"].to_numpy(),
+            part["error"].to_numpy(),
+            row,
+            dash=row,
+        )
+        for row, (flavour, part) in enumerate(zip(region.flavours, parts, strict=True))
+    )
+    caption = (
+        f"{frame.attrs['caption']} It is averaged over {region.xmin.value:g} < x < {region.xmax.value:g}; bands are 1σ."
+    )
+    return Plot("", pair.label, caption, xlabel, "mean S-correlation", layers, "log", ymax=1.0, reference=0)
+
+
+def plot_scale_dependence(scale_dependence_table: pd.DataFrame, pair: Pairing, region: Window) -> Plot:
+    """The mean S-correlation of each flavour against the scale."""
+    return _trend(scale_dependence_table, pair, region, "$Q_0$ (GeV)")
+
+
+def plot_convergence(convergence_table: pd.DataFrame, pair: Pairing, region: Window) -> Plot:
+    """The mean S-correlation of each flavour against the number of replicas."""
+    return _trend(convergence_table, pair, region, "replicas")

@@ -1,0 +1,133 @@
+"""The data-driven and functional parts of the uncertainty."""
+
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import Array, ratio
+from partonlab.plots.description import Curve, Plot
+from partonlab.plots.series import Axes, error_band, per_flavour
+from partonlab.report.blocks import Note, table
+from partonlab.sets.pairing import Pairing
+from partonlab.sets.window import Points, Window
+from partonlab.statistics import bootstrap
+from partonlab.statistics.variance_split import VarianceSplit, split_variance
+
+_NO_REFITS = Note("The variance is not split: no pair consists of two independent refits of one methodology.")
+_PARTS = ("data", "functional", "share")
+
+
+def _splits(refits: list[Pairing], points: Points, samples: int, seed: int) -> list[VarianceSplit]:
+    """One bootstrap of all the data replicas serves every methodology, so their errors are rightly correlated."""
+    numbers = reduce(np.union1d, [group.matching().numbers for group in refits])
+    counts, found = bootstrap.resample_counts(len(numbers), samples, seed), []
+    for group in refits:
+        values, matching = points.paired(group)
+        found.append(split_variance(values, counts[:, np.searchsorted(numbers, matching.numbers)], matching.weights))
+    return found
+
+
+def _points(refits: list[Pairing], window: Window) -> Points:
+    return window.on(pdf for group in refits for pdf in group.sets)
+
+
+def variance_splits(refits: list[Pairing], window: Window, bootstrap_samples: int, seed: int) -> list[VarianceSplit]:
+    """For each methodology `.data`, `.functional` and `.share`, as arrays [value or error, flavour, x]."""
+    return [_splits([group], _points(refits, window), bootstrap_samples, seed)[0] for group in refits]
+
+
+def variance_split_table(
+    refits: list[Pairing], window: Window, variance_splits: list[VarianceSplit]
+) -> pd.DataFrame | Note:
+    """The data-driven and the functional variance, and the data's share, each with its 1σ bootstrap error."""
+    if not refits:
+        return _NO_REFITS
+    index, frames = _points(refits, window).index_columns(), []
+    for group, split in zip(refits, variance_splits, strict=True):
+        parts = {
+            name + suffix: getattr(split, name)[row].ravel()
+            for name in _PARTS
+            for row, suffix in enumerate(("", "_error"))
+        }
+        frames.append(pd.DataFrame({"methodology": group.label} | index | parts))
+    return table(pd.concat(frames, ignore_index=True), f"The variance of x·f at {window.q:g} GeV, split by its origin.")
+
+
+def plot_variance_split(
+    refits: list[Pairing], window: Window, variance_splits: list[VarianceSplit], axes: Axes
+) -> list[Plot] | Note:
+    """The data-driven and the functional part of σ, one figure a flavour."""
+    if not refits:
+        return _NO_REFITS
+    points = _points(refits, window)
+
+    def curves(row: int) -> list[Curve]:
+        found = []
+        for colour, (group, split) in enumerate(zip(refits, variance_splits, strict=True)):
+            total = split.data[0, row] + split.functional[0, row]
+            for dash, (name, part) in enumerate((("data-driven", split.data), ("functional", split.functional))):
+                # A part that is compatible with zero has no logarithm; it is drawn down to 1% of σ.
+                floor = np.where(total > 0, 1e-4 * total, np.nan)
+                value, low, high = np.sqrt(np.maximum(part[0, row] + np.outer([0, -1, 1], part[1, row]), floor))
+                found.append(Curve(f"{group.label}: {name}", points.x, value, colour, (low, high), dash=dash))
+        return found
+
+    return per_flavour(
+        points,
+        axes,
+        "the two parts of σ, with 1σ bootstrap bands.",
+        "part of σ of $xFLAVOUR$",
+        curves,
+        yscale="log",
+        frame_middle=True,
+    )
+
+
+def plot_data_driven_share(
+    refits: list[Pairing], window: Window, variance_splits: list[VarianceSplit], axes: Axes
+) -> list[Plot] | Note:
+    """The data's share of the variance, one figure a flavour. For two refits it is the S-correlation."""
+    if not refits:
+        return _NO_REFITS
+    points = _points(refits, window)
+    return per_flavour(
+        points,
+        axes,
+        "the data's share of the variance, with 2σ bootstrap bands.",
+        "data-driven share",
+        lambda row: (
+            error_band(group.label, points.x, split.share[0, row], 2 * split.share[1, row], colour, dash=colour)
+            for colour, (group, split) in enumerate(zip(refits, variance_splits, strict=True))
+        ),
+        ymax=1.05,
+        reference=0,
+    )
+
+
+def methodology_ranking_table(
+    refits: list[Pairing], region: Window, bootstrap_samples: int, seed: int
+) -> pd.DataFrame | Note:
+    """Methodologies by their data-driven share in `x_range`, with the significance of each one's lead over the next."""
+    if not refits:
+        return _NO_REFITS
+    shares = [split.average_shares for split in _splits(refits, _points(refits, region), bootstrap_samples, seed)]
+    order = np.argsort([-share[0] for share in shares], kind="stable").tolist()
+    rows = []
+    for position, following in zip(order, [*order[1:], None], strict=True):
+        share: Array = shares[position]
+        lead = share - (np.nan if following is None else shares[following])
+        lead_error = float(bootstrap.standard_error(lead[1:]))
+        rows.append(
+            {
+                "methodology": refits[position].label,
+                "refits": len(refits[position].sets),
+                "data_driven_share": share[0],
+                "error": float(bootstrap.standard_error(share[1:])),
+                "lead_over_next": lead[0],
+                "lead_error": lead_error,
+                "significance": float(ratio(lead[0], lead_error)),
+            }
+        )
+    frame = pd.DataFrame(rows).iloc[:, : 4 if len(rows) == 1 else None]
+    return table(frame, f"The data-driven share of the variance, averaged over {region}. Errors are 1σ.")

@@ -1,0 +1,36 @@
+# W, Drell-Yan and top-pair predictions for that prior and its inputs. Needs the sets and three PineAPPL grids.
+meta:
+  title: LHC predictions from a PDF4LHC15-style prior
+
+sets:
+  nnpdf: {id: NNPDF30_nlo_as_0118, label: NNPDF3.0}
+  ct: {id: CT14nlo, label: CT14}
+  mmht: {id: MMHT2014nlo68cl, label: MMHT2014}
+  prior: {combine: [nnpdf, ct, mmht], size: 300, accept: [alphas]}
+
+# From github.com/NNPDF/pineapplgrids, in a folder `grids` beside this runcard or in the current one.
+observables:
+  - grids/ATLAS_WP_7TEV.pineappl.lz4
+  - grids/ATLAS_DY_7TEV_49FB_HIMASS.pineappl.lz4
+  - grids/ATLAS_TTB_13TEV_TOT.pineappl.lz4
+
+pdfs: [prior, nnpdf, ct, mmht]
+pdf: prior
+inputs: {pdfs: [nnpdf, ct, mmht], accept: [alphas]}
+Q0: 100
+flavours: [g, u, dbar]
+template_text: |
+  {@with observables@}
+  # {@observable@}
+
+  {@plot_predictions@}
+  {@plot_predictions(normalize_to=1)@}
+  {@predictions_table@}
+
+  ## Combined at the level of the observable
+  {@inputs combined_predictions_table@}
+
+  ## Correlations in the prior
+  {@plot_bin_correlations@}
+  {@plot_pdf_observable_correlations@}
+  {@endwith@}
