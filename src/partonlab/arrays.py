@@ -3,12 +3,12 @@
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 
 
-def ratio(numerator: ArrayLike, denominator: ArrayLike) -> Array:
+def ratio(numerator: Any, denominator: Any) -> Array:
     """A quotient that is NaN, quietly, where the denominator is zero."""
     return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 

@@ -1,11 +1,12 @@
 """A META-style set: one functional form at 8 GeV, diagonalised and evolved (after arXiv:1401.0013).
 
-Each flavour is x^a (1−x)^b times the exponential of Chebyshev polynomials in cos(π x^¼). The prior's
+Each function is x^a (1−x)^b times the exponential of Chebyshev polynomials in cos(π x^¼). The prior's
 centre is fitted in that form. Its members are fitted in the form linearised about that centre, which
 is what a Hessian set describes and, unlike the logarithm, exists for replicas that go negative.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,13 +27,20 @@ from partonlab.statistics import moments
 from partonlab.statistics.uncertainty import ErrorModel
 
 SCALE = 8.0
-_POLYNOMIALS = 10
-# The partons that share each fitted function, and the x up to which it is fitted.
-_FUNCTIONS = {
-    (GLUON,): 0.8, (2,): 0.9, (1,): 0.8, (-2,): 0.6, (-1,): 0.6, (3,): 0.5, (-3,): 0.5, (4, -4): 0.5, (5, -5): 0.5,
-}  # fmt: skip
-PARAMETERS = len(_FUNCTIONS) * (3 + _POLYNOMIALS)
-# A pull towards x^0 (1−x)^7 and no polynomials, which decides only what the prior leaves open.
+_POLYNOMIALS = 12
+# Each fitted function: what it is in partons, the partons that it adds to, and the x up to which it is fitted.
+# Fitting valence quarks, rather than q and q̄ apart, is what keeps the number sum rules.
+_FUNCTIONS: list[tuple[dict[int, float], tuple[int, ...], float]] = [
+    ({GLUON: 1}, (GLUON,), 0.8),
+    ({2: 1, -2: -1}, (2,), 0.9),
+    ({1: 1, -1: -1}, (1,), 0.9),
+    ({-2: 1}, (2, -2), 0.7),
+    ({-1: 1}, (1, -1), 0.7),
+    *(({quark: 0.5, -quark: 0.5}, (quark, -quark), 0.7) for quark in (3, 4, 5)),
+]
+_STRANGE = 5  # its place in that list
+PARAMETERS = (len(_FUNCTIONS) + 1) * (3 + _POLYNOMIALS)
+# A pull towards (1−x)^7 and no polynomials, which decides only what the prior leaves open.
 _DAMPING, _TYPICAL_FALL = 0.3, 7.0
 
 
@@ -43,25 +51,58 @@ def _form(x: Array) -> Array:
 
 
 def _solve(design: Array, targets: Array) -> Array:
-    damping = np.diag([_DAMPING, 0, 0, *[_DAMPING * 10] * _POLYNOMIALS])
+    damping = np.diag([_DAMPING, 0, 0, *[_DAMPING * 3] * _POLYNOMIALS])
     return np.asarray(np.linalg.solve(design.T @ design + damping**2, design.T @ targets))
 
 
-def fit_function(x: Array, central: Array, deviations: Array, fine: Array) -> tuple[Array, Array, Array]:
-    """The fitted centre and deviations on the `fine` grid, and those deviations in units of σ on `x`."""
-    sigma = moments.norms(deviations)
+def _fit_centre(x: Array, central: Array, sigma: Array) -> Callable[[Array], Array]:
     usable = central > 0
     if usable.sum() < 3:
-        return np.zeros(len(fine)), np.zeros((len(deviations), len(fine))), deviations[:, :0]
-    x, central, deviations = x[usable], central[usable], deviations[:, usable]
-    sigma, form = np.maximum(sigma[usable], 1e-3 * central), _form(x)
-    weights = central / sigma
-    parameters = _solve(form * weights[:, None], (np.log(central) - _TYPICAL_FALL * form[:, 0]) * weights)
+        return np.zeros_like
+    form, weights = _form(x[usable]), (central / sigma)[usable]
+    parameters = _solve(form * weights[:, None], (np.log(central[usable]) - _TYPICAL_FALL * form[:, 0]) * weights)
     parameters[0] = max(parameters[0] + _TYPICAL_FALL, 1)
-    design = form * (np.exp(form @ parameters) / sigma)[:, None]
-    shifts = _solve(design, (deviations / sigma).T)
-    centre = np.exp(_form(fine) @ parameters)
-    return centre, (_form(fine) @ shifts).T * centre, (design @ shifts).T
+    return lambda points: np.exp(_form(points) @ parameters)
+
+
+def _fit_around(
+    centre: Callable[[Array], Array], x: Array, curves: Array, sigma: Array, fine: Array
+) -> tuple[Array, Array]:
+    """`curves` in the form linearised about `centre`: on the `fine` grid, and on `x` in units of σ."""
+    design = _form(x) * (centre(x) / sigma)[:, None]
+    shifts = _solve(design, (curves / sigma).T)
+    return (_form(fine) @ shifts).T * centre(fine), (design @ shifts).T
+
+
+def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: int) -> Array:
+    """From the prior's [member, parton, x] to the centre and `size` eigenvectors [member, parton, fine x]."""
+
+    def sampled(content: dict[int, float], reach: float) -> tuple[Array, Array, Array, Array]:
+        function = np.array([content.get(code, 0) for code in dglap.CODES]) @ values[..., x <= reach]
+        central, deviations = errors.central(function), errors.deviations(function)
+        return x[x <= reach], central, deviations, np.maximum(moments.norms(deviations), 1e-3 * np.abs(central) + 1e-9)
+
+    parts, centres = [], []  # each part: where it goes, its centre, its deviations, and those in units of σ
+    for content, partons, reach in _FUNCTIONS:
+        points, central, deviations, sigma = sampled(content, reach)
+        centres.append(_fit_centre(points, central, sigma))
+        parts.append(
+            (dict.fromkeys(partons, 1), centres[-1](fine), *_fit_around(centres[-1], points, deviations, sigma, fine))
+        )
+
+    # s − s̄ changes sign, so its centre too takes the linearised form, about a curve that vanishes at x = 0.
+    points, central, deviations, sigma = sampled({3: 0.5, -3: -0.5}, _FUNCTIONS[_STRANGE][2])
+    fitted, scaled = _fit_around(
+        lambda z: z**0.5 * centres[_STRANGE](z), points, np.vstack([central, deviations]), sigma, fine
+    )
+    parts.append(({3: 1, -3: -1}, fitted[0], fitted[1:], scaled[1:]))
+
+    directions = leading_directions(np.hstack([part[3] for part in parts]), size)
+    members = np.zeros((size + 1, len(dglap.CODES), len(fine)))
+    for signs, centre, deviations, _ in parts:
+        for code, sign in signs.items():
+            members[:, dglap.CODES.index(code)] += sign * np.vstack([centre, centre + directions @ deviations])
+    return members
 
 
 class MetaSet(DerivedSet):
@@ -79,9 +120,9 @@ class MetaSet(DerivedSet):
         has_top = 6 in prior.flavours and header.number(prior.info, "NumFlavors") == 6 and top < prior.domain.qmax
         self._top = top if has_top else 1e10
         edges = [SCALE, *([top] if has_top else []), prior.domain.qmax]
-        q = [np.exp(np.geomspace(np.log(a), np.log(b), 20)) for a, b in zip(edges, edges[1:], strict=False)]
-        for knots, low, high in zip(q, edges, edges[1:], strict=False):
-            knots[[0, -1]] = low, high
+        q = [np.exp(np.geomspace(np.log(a), np.log(b), 20)) for a, b in pairwise(edges)]
+        for knots, ends in zip(q, pairwise(edges), strict=True):
+            knots[[0, -1]] = ends
         self.flavours = dglap.CODES if has_top else dglap.CODES[1:-1]
         self._layout = Layout(dense_x(max(prior.domain.xmin, 1e-6), 1, 140), np.concatenate(q), self.flavours)
         self.domain = self._layout.domain
@@ -98,18 +139,7 @@ class MetaSet(DerivedSet):
         (prior,), size = self.sources, self.definition["size"]
         fine = dense_x(self.domain.xmin, 1, 600)
         x = mixed_grid(self.domain.xmin, min(0.9, prior.domain.xmax), 60, 40)
-        values = dict(zip(dglap.CODES, prior.values(dglap.CODES, x, SCALE).swapaxes(0, 1), strict=True))
-        fits = []
-        for partons, reach in _FUNCTIONS.items():
-            function = np.mean([values[code] for code in partons], axis=0)[:, x <= reach]
-            fits.append(
-                fit_function(x[x <= reach], prior.errors.central(function), prior.errors.deviations(function), fine)
-            )
-        directions = leading_directions(np.hstack([scaled for _, _, scaled in fits]), size)
-        initial = np.zeros((size + 1, len(dglap.CODES), len(fine)))
-        for partons, (centre, deviations, _) in zip(_FUNCTIONS, fits, strict=True):
-            members = np.vstack([centre, centre + directions @ deviations])
-            initial[:, [dglap.CODES.index(code) for code in partons]] = members[:, None]
+        initial = fit_members(prior.errors, prior.values(dglap.CODES, x, SCALE), x, fine, size)
         alphas = float(prior.errors.central(prior.alphas([SCALE]))[0])
         return dglap.evolve(
             initial, fine, self._layout, dglap.Theory(self._loops, alphas, SCALE, (1.4, 4.75, self._top))

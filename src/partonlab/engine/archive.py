@@ -21,6 +21,7 @@ FORMAT = 1
 RUNCARD, LOCKFILE = "runcard.yaml", "lockfile.yaml"
 _PACKAGES = ("reportengine", "numpy", "scipy", "pandas", "matplotlib", "pineappl", "hoppet", "distributed")
 _SECTIONS = {
+    "versions": dict,
     "defaults": dict,
     "templates": dict,
     "inputs": list,
@@ -130,7 +131,8 @@ def _from_page(path: Path) -> dict[str, bytes]:
     from partonlab.report.html import ARCHIVE, embedded_files
 
     too_large = InputError(f"The archive in {path} unpacks to more than {limits.ARCHIVE_BYTES:,} bytes.")
-    files, budget = {}, limits.ARCHIVE_BYTES
+    files: dict[str, bytes] = {}
+    budget = limits.ARCHIVE_BYTES
     for name, content in embedded_files(path.read_bytes()):
         if name == ARCHIVE:
             with zipfile.ZipFile(io.BytesIO(content)) as archive:

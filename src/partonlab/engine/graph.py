@@ -43,7 +43,7 @@ def leaves(value: Any, into_tasks: bool = True) -> Iterator[Any]:
             yield from leaves(getattr(value, field.name), into_tasks)
 
 
-def _fingerprint(value: Any) -> Hashable:
+def _fingerprint(value: Any) -> Any:
     if value is None or isinstance(value, Task | str | int | float | Path | frozenset):
         return type(value), value
     if isinstance(value, Mapping):

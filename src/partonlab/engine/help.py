@@ -3,7 +3,7 @@
 import inspect
 import json
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -65,7 +65,7 @@ def _method_rows() -> list[Row]:
     ]
 
 
-def _listing(rows: list[Row]) -> str:
+def _listing(rows: Sequence[Row]) -> str:
     return "\n".join(
         textwrap.fill(
             f"{name:<34} {doc}" + (f" Default: {default}." if default else ""),

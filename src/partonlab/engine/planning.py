@@ -112,7 +112,7 @@ class Planner:
         except InputError as error:
             error.where = error.where or scope.where(error.key)
             raise
-        self.add_slot(value, [*(part() for part in scope.names), name])
+        self.add_slot(value, [*scope.names, name])
 
     def add_slot(self, value: Any, names: list[str]) -> None:
         """Files are named after what they show, never after a position in a list."""

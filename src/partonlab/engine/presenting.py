@@ -43,14 +43,14 @@ def call_provider(
     # BLAS rounds differently on different numbers of threads, and results must not depend on the machine's.
     with threadpool_limits(1), nullcontext() if is_shipped(function) else styled(look.styles):
         result = function(**arguments)
-        finish = partial(_saved, look) if save_figures else lambda item: item
+        finish: Callable[[Any], Any] = partial(_saved, look) if save_figures else lambda item: item
         return [finish(item) for item in result] if isinstance(result, GeneratorType | list) else finish(result)
 
 
 def _saved(look: Look, item: Any) -> Any:
     """A user's own matplotlib figure as a block, at once, so that a generator never has two in memory."""
     figure, name = item if type(item) is tuple and len(item) == 2 else (item, "")
-    if not isinstance(figure, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
+    if not hasattr(figure, "savefig"):
         return item
     from partonlab.plots.drawing import save
 

@@ -105,7 +105,7 @@ def rerun(
         archive,
         Finder([*(folder.expanduser() for folder in folders), Path.cwd(), home, home.parent], download),
     )
-    then = lock.get("versions") if isinstance(lock.get("versions"), dict) else {}
+    then = lock["versions"]
     if changed := [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]:
         log.info("Versions since the archived run: %s", ", ".join(changed))
     job = Job(

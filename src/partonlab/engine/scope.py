@@ -90,7 +90,7 @@ class Scope:
     session: Session
     spec: tuple[Any, ...]
     written: tuple[Mapping[str, Any], ...]  # the runcard's own mappings, innermost first, for their lines
-    names: tuple[Callable[[], str], ...] = ()  # what sets this scope apart, for the names of files
+    names: tuple[str, ...] = ()  # what sets this scope apart, for the names of files
 
     @staticmethod
     def of(runcard: dict[str, Any], registry: Registry, defaults: Defaults, context: Any) -> "Scope":
@@ -191,18 +191,16 @@ class Scope:
         value = self.parsed(name)
         if isinstance(value, namespaces.NSList):
             scopes = [replace(self, spec=spec) for spec in self._pushed(value)]
-            return [scope._named(lambda scope=scope: _name_of(scope[value.nskey])) for scope in scopes]  # type: ignore[misc]
+            return [scope._named(_name_of(scope[value.nskey])) for scope in scopes]
         is_list = isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
         if name in keys or not (is_list or isinstance(value, Mapping)):
             raise InputError(f"Cannot loop over `{name}`: it is neither a mapping nor a list of mappings.")
         written = next((mapping[name] for mapping in self.written if name in mapping), None)
         if not is_list:
-            return [
-                replace(self, spec=self._pushed(value)[0], written=(written or {}, *self.written))._named(lambda: name)
-            ]
+            return [replace(self, spec=self._pushed(value)[0], written=(written or {}, *self.written))._named(name)]
         entries = written if isinstance(written, list) else [{}] * len(value)
         return [
-            replace(self, spec=spec, written=(entry, *self.written))._named(lambda entry=entry: _summary(entry) or name)  # type: ignore[misc]
+            replace(self, spec=spec, written=(entry, *self.written))._named(_summary(entry) or name)
             for spec, entry in zip(self._pushed(value), entries, strict=True)
         ]
 
@@ -219,9 +217,9 @@ class Scope:
         if not arguments:
             return self
         (spec,) = self._pushed(dict(self.session.config.parsed(arguments)))
-        return replace(self, spec=spec, written=(arguments, *self.written))._named(lambda: _summary(arguments))
+        return replace(self, spec=spec, written=(arguments, *self.written))._named(_summary(arguments))
 
-    def _named(self, name: Callable[[], str]) -> "Scope":
+    def _named(self, name: str) -> "Scope":
         return replace(self, names=(*self.names, name))
 
 

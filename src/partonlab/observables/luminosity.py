@@ -56,7 +56,9 @@ class Luminosity(Observable):
             raise InputError(
                 f"A luminosity needs mxmin < mxmax < sqrts, not {low:g}, {high:g}, {self.sqrts:g}.", "mxmax"
             )
-        self.masses = (np.geomspace if self.scale == "log" else np.linspace)(low, high, self._count)
+        self.masses = (
+            np.geomspace(low, high, self._count) if self.scale == "log" else np.linspace(low, high, self._count)
+        )
         self.key = digest(self.channel, self.sqrts, self.y_cut, self.masses.tolist())
 
     def _reach(self, mass: float) -> float:

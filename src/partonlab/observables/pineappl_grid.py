@@ -113,7 +113,7 @@ class PineapplGrid(Observable):
     @property
     def bins(self) -> Bins:
         metadata, limits = self._grid.metadata, np.array(self._grid.bin_limits())
-        columns = {}
+        columns: dict[str, Array] = {}
         for axis, (low, high) in enumerate(limits.transpose(1, 2, 0), 1):
             name = metadata.get(f"x{axis}_label", f"x{axis}")
             columns |= {name: low} if np.array_equal(low, high) else {f"{name}_low": low, f"{name}_high": high}

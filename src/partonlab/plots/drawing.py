@@ -94,7 +94,8 @@ def _draw_curve(axes: Axes, curve: Curve) -> Artist | tuple[Artist, ...]:
             axes.plot(x, along(side), color=colour, linestyle="--", linewidth=0.8)
     if curve.band is None or np.isnan(curve.band[0]).all():
         return line
-    return axes.fill_between(x, *map(along, curve.band), color=colour, alpha=0.22, linewidth=0), line
+    low, high = map(along, curve.band)
+    return axes.fill_between(x, low, high, color=colour, alpha=0.22, linewidth=0), line
 
 
 def _draw_bundle(axes: Axes, bundle: Bundle) -> Artist:
@@ -104,7 +105,7 @@ def _draw_bundle(axes: Axes, bundle: Bundle) -> Artist:
     axes.add_collection(
         LineCollection(list(lines), colors=[_colour(bundle.colour)], linewidths=0.5, alpha=alpha, rasterized=True)
     )
-    return Line2D([], [], color=_colour(bundle.colour), linewidth=0.7)
+    return Line2D([], [], color=_colour(bundle.colour), alpha=0.6)
 
 
 def _middle_range(plot: Plot) -> tuple[float, float] | None:
@@ -112,7 +113,9 @@ def _middle_range(plot: Plot) -> tuple[float, float] | None:
     for layer in plot.layers:
         position = np.log(layer.x) if plot.xscale == "log" else layer.x
         fraction = (position - position.min()) / (np.ptp(position) or 1)
-        middle = (fraction >= 0.05) & (fraction <= (0.9 if plot.xscale == "log" else 0.6))
+        middle = (fraction >= 0.05) & (fraction <= 0.9)
+        if layer.x.min() < 0.3 and layer.x.max() <= 1:
+            middle &= layer.x <= 0.6
         drawn = (
             np.quantile(layer.ys, [0.02, 0.98], axis=0) if isinstance(layer, Bundle) else [layer.y, *(layer.band or ())]
         )
@@ -145,7 +148,8 @@ def _frame(
     title = _wrapped(description.title, (7.2 if description.stamp else 9) * width / zoom)
     below, above = zoom * (0.235 * legend_rows + 0.1 * bool(legend_rows)), zoom * 0.2 * title.count("\n")
     height += below + above + extra_height
-    figure = NotebookFigure(figsize=(width, height), layout="none")
+    figure = NotebookFigure(figsize=(width, height))
+    figure.set_layout_engine("none")
     left, bottom = zoom * _LEFT, zoom * _BOTTOM + below
     axes = figure.add_axes(
         (
@@ -188,12 +192,21 @@ def _frame(
     return figure, axes
 
 
+def _legend_columns(widths: list[float], room: float) -> int:
+    """The fewest rows that fit; matplotlib fills a legend column by column."""
+    for rows in range(1, len(widths)):
+        columns = -(-len(widths) // rows)
+        if sum(part.max() for part in np.array_split(widths, columns)) <= room:
+            return columns
+    return 1
+
+
 def _draw_plot(plot: Plot) -> Figure:
     labels = [layer.label for layer in plot.layers]
     if len(labels) > 20:
         labels = []  # such a legend would be larger than the figure
     characters = 12.0 * matplotlib.rcParams["figure.figsize"][0] * 11 / matplotlib.rcParams["font.size"]
-    columns = max(1, min(len(labels), int(characters // (8 + max(map(_length, labels), default=0)))))
+    columns = _legend_columns([7 + _length(label) for label in labels], characters)
     labels = [_wrapped(label, characters - 8) for label in labels]
     figure, axes = _frame(plot, -(-len(labels) // columns) + sum(label.count("\n") for label in labels))
     axes.set_xscale(plot.xscale)
@@ -202,7 +215,7 @@ def _draw_plot(plot: Plot) -> Figure:
     axes.set_yscale(plot.yscale)
     if plot.reference is not None:
         axes.axhline(plot.reference, color="#777777", linewidth=0.8)
-    handles = [
+    handles: list[Any] = [
         _draw_bundle(axes, layer) if isinstance(layer, Bundle) else _draw_curve(axes, layer) for layer in plot.layers
     ]
     axes.set_xmargin(0.04 if any(getattr(layer, "style", "") == "points" for layer in plot.layers) else 0)

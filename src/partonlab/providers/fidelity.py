@@ -165,6 +165,13 @@ def _luminosities(sqrts: float) -> list[Observable]:
     ]
 
 
+def _described(observable: Observable) -> str:
+    is_luminosity = isinstance(observable, Luminosity)
+    return observable.name + (
+        f", {observable.bins.centres[0]:.0f} to {observable.bins.centres[-1]:.0f} GeV" if is_luminosity else ""
+    )
+
+
 def prediction_fidelity_table(
     reductions: list[Reduction],
     observables: list[Observable],
@@ -179,9 +186,8 @@ def prediction_fidelity_table(
         sets = reduction.prior, reduction.reduced
         evolved = all(pdf.domain.qmax > 20 for pdf in sets)
         for observable in (*(_luminosities(sqrts) if evolved else ()), *observables):
-            prior, reduced = (
-                Summary(pdf.errors, v) for pdf, v in zip(sets, observable.for_sets(sets, extrapolate)[1], strict=True)
-            )
+            fitted, values = observable.for_sets(sets, extrapolate)
+            prior, reduced = (Summary(pdf.errors, own) for pdf, own in zip(sets, values, strict=True))
             mean, sigma = _judged({}, prior, reduced, random_subsets, seed, ("mean", "sigma"))
             errors = {
                 "mean": mean["error"],
@@ -190,7 +196,7 @@ def prediction_fidelity_table(
                 "random_sigma": sigma["random_median"],
             }
             worst = pd.Series(np.abs(ratio(reduced.sigma, prior.sigma) - 1)).max()
-            rows.append(_about(reduction) | {"observable": observable.name} | errors | {"worst_sigma": worst})
+            rows.append(_about(reduction) | {"observable": _described(fitted)} | errors | {"worst_sigma": worst})
     return table(
         rows,
         "RMS errors of predictions over bins, beside the median for random subsets. The mean's is in units of σ; σ's is relative.",

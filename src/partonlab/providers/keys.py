@@ -159,7 +159,7 @@ KEYS = {
     "scale": Key("log or linear: the spacing of x, or of a luminosity's masses.", _axis_scale, "log"),
     "x_range": Key("The range of x that averages, rankings and the permutation test cover.", _x_range, [0.001, 0.4]),
     "matrix_size": Key(
-        "The most rows of a heat map; the x grid is thinned to fit.", integer(2, limits.MATRIX_SIDE), 150
+        "The most rows of a heat map; the x grid is thinned to fit.", integer(2, limits.MATRIX_SIDE), 120
     ),
     "extrapolate": Key("Allow points outside a set's range, by LHAPDF's rule.", parsers.boolean, False),
     "backend": Key("numpy, or lhapdf to evaluate through the LHAPDF library.", choice(["numpy", "lhapdf"]), "numpy"),

@@ -67,9 +67,11 @@ def plot_variance_split(
         for colour, (group, split) in enumerate(zip(refits, variance_splits, strict=True)):
             total = split.data[0, row] + split.functional[0, row]
             for dash, (name, part) in enumerate((("data-driven", split.data), ("functional", split.functional))):
-                # A part that is compatible with zero has no logarithm; it is drawn down to 1% of σ.
-                floor = np.where(total > 0, 1e-4 * total, np.nan)
-                value, low, high = np.sqrt(np.maximum(part[0, row] + np.outer([0, -1, 1], part[1, row]), floor))
+                # A negative estimate has no root and is a gap. A band that reaches zero is drawn to 1% of σ.
+                value, error = np.where(part[0, row] > 0, part[0, row], np.nan), part[1, row]
+                value, low, high = np.sqrt(
+                    [value, np.maximum(value - error, np.minimum(value, 1e-4 * total)), value + error]
+                )
                 found.append(Curve(f"{group.label}: {name}", points.x, value, colour, (low, high), dash=dash))
         return found
 

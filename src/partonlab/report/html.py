@@ -68,7 +68,8 @@ def _table(table: TableBlock, number: int, anchor: str) -> str:
     return (
         f'<figure class="table" id="{anchor}"><figcaption><a href="#{anchor}"><b>Table {number}.</b></a> '
         f"{label_html(table.caption)} {table.extent} {_download(f'tables/{table.name}.csv', table.csv, 'CSV')}</figcaption>"
-        f'<div class="scroll" tabindex="0"><table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></figure>'
+        f'<div class="scroll{" long" * (len(table.rows) > 24)}" tabindex="0">'
+        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></figure>"
     )
 
 

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import nh3
@@ -19,56 +20,14 @@ from partonlab.report.text import as_file_name, split_math
 OPEN, CLOSE = "\ue000", "\ue001"
 PLACEHOLDER = re.compile(f"{OPEN}(\\d+){CLOSE}")
 
-_MATHML = set(
-    [
-        "math",
-        "mrow",
-        "mi",
-        "mo",
-        "mn",
-        "ms",
-        "mtext",
-        "mspace",
-        "msub",
-        "msup",
-        "msubsup",
-        "mfrac",
-        "msqrt",
-        "mroot",
-        "mover",
-        "munder",
-        "munderover",
-        "mtable",
-        "mtr",
-        "mtd",
-        "mstyle",
-        "mpadded",
-        "mphantom",
-        "menclose",
-    ]
-)
-_MATHML_ATTRIBUTES = set(
-    [
-        "display",
-        "displaystyle",
-        "scriptlevel",
-        "mathvariant",
-        "stretchy",
-        "fence",
-        "form",
-        "accent",
-        "movablelimits",
-        "largeop",
-        "symmetric",
-        "minsize",
-        "maxsize",
-        "lspace",
-        "rspace",
-        "width",
-        "linethickness",
-        "columnalign",
-    ]
-)
+_MATHML = {
+    "math", "mrow", "mi", "mo", "mn", "ms", "mtext", "mspace", "msub", "msup", "msubsup", "mfrac", "msqrt", "mroot",
+    "mover", "munder", "munderover", "mtable", "mtr", "mtd", "mstyle", "mpadded", "mphantom", "menclose",
+}  # fmt: skip
+_MATHML_ATTRIBUTES = {
+    "display", "displaystyle", "scriptlevel", "mathvariant", "stretchy", "fence", "form", "accent", "movablelimits",
+    "largeop", "symmetric", "minsize", "maxsize", "lspace", "rspace", "width", "linethickness", "columnalign",
+}  # fmt: skip
 _CLEANER = nh3.Cleaner(
     tags=(nh3.ALLOWED_TAGS - {"img", "area", "map"}) | _MATHML | {"section"},
     attributes={"*": {"id", "title"}, "a": {"href"}, "ol": {"start"}}
@@ -110,7 +69,7 @@ def to_html(markdown: str, plain_text: Callable[[str], str], taken: set[str]) ->
     parser.add_render_rule("image", _image_as_link)
     environment: dict[str, Any] = {}
     tokens, headings = parser.parse(markdown, environment), []
-    for opening, inline in zip(tokens, tokens[1:], strict=False):
+    for opening, inline in pairwise(tokens):
         if opening.type == "heading_open" and inline.children:
             chosen = HEADING_ID.search(inline.children[-1].content)
             if chosen:

@@ -30,7 +30,7 @@ def _combination(name: str, tex: str, coefficients: Mapping[str, float], antiqua
 
 
 def _flavour_basis() -> dict[str, Flavour]:
-    names = {}
+    names: dict[str, Flavour] = {}
     for letter, word in _QUARKS.items():
         quark = _parton(letter, letter, _CODE[letter])
         antiquark = _parton(f"{letter}bar", rf"\bar{{{letter}}}", -_CODE[letter])
@@ -44,7 +44,7 @@ def _evolution_basis() -> dict[str, Flavour]:
     names = dict.fromkeys(("sigma", "singlet", r"\sigma"), _combination("Sigma", r"\Sigma", every_quark, 1))
     names["v"] = _combination("V", "V", every_quark, -1)
     for count in range(2, 7):
-        *lighter, heaviest = "udscbt"[:count]
+        *lighter, heaviest = list("udscbt")[:count]
         coefficients, index = dict.fromkeys(lighter, 1.0) | {heaviest: 1.0 - count}, count**2 - 1
         for letter, sign in (("T", 1), ("V", -1)):
             element = _combination(f"{letter}{index}", f"{letter}_{{{index}}}", coefficients, sign)

@@ -22,8 +22,8 @@ TOLERANCE = 0.05
 # In x·f. A smaller σ is negligible, and is taken to be this.
 NEGLIGIBLE_SIGMA = 1e-5
 # x and Q are refined one after the other and tested on a finite grid, so each gets part of the tolerance.
-_SHARE = 0.4 * TOLERANCE
-_TESTED_MEMBERS = 120
+_SHARE = 0.55 * TOLERANCE
+_TESTED_MEMBERS, _MEMBERS_AT_ONCE = 120, 8
 
 
 def writing_knots(pdf: PdfSet) -> tuple[Array, Array]:
@@ -62,7 +62,10 @@ def _candidates(knots: list[Array], low: float, high: float, parts: int) -> Arra
     inner = joined[(joined > low * (1 + 1e-5)) & (joined < high * (1 - 1e-5))]
     inner = inner[np.diff(np.log(inner), prepend=-np.inf) > 1e-5]
     pieces = [np.geomspace(a, b, parts, endpoint=False) for a, b in pairwise([low, *inner, high])]
-    return np.append(np.concatenate(pieces), high)
+    even = np.append(np.concatenate(pieces), high)
+    # Heavy quarks switch on at the start of a block and everything ends at x = 1, so the ends get more.
+    halvings = 0.5 ** np.arange(1, 5)
+    return np.unique([*even, *(low * (even[1] / low) ** halvings), *(high * (even[-2] / high) ** halvings)])
 
 
 def _refine(candidates: Array, chosen: Array, values: Array, allowed: Array) -> tuple[Array, Array]:
@@ -72,11 +75,15 @@ def _refine(candidates: Array, chosen: Array, values: Array, allowed: Array) -> 
     """
     while True:
         weights = log_weights(candidates[chosen], candidates).T.astype(values.dtype)
-        excess = np.abs(values[..., chosen] @ weights - values) / allowed
-        failing = np.flatnonzero(excess.max(axis=(0, 1)) > 1)
-        intervals = np.unique(np.searchsorted(chosen, np.setdiff1d(failing, chosen)))
+        worst, closeness = np.zeros(len(candidates)), np.empty(len(values))
+        for start in range(0, len(values), _MEMBERS_AT_ONCE):
+            part = values[start : start + _MEMBERS_AT_ONCE]
+            excess = np.abs((part[..., chosen].reshape(-1, len(chosen)) @ weights).reshape(part.shape) - part) / allowed
+            closeness[start : start + len(part)] = excess.max(axis=(1, 2))
+            worst = np.maximum(worst, excess.max(axis=(0, 1)))
+        intervals = np.unique(np.searchsorted(chosen, np.setdiff1d(np.flatnonzero(worst > 1), chosen)))
         if not len(intervals):
-            return chosen, excess.max(axis=(1, 2))
+            return chosen, closeness
         chosen = np.union1d(chosen, (chosen[intervals - 1] + chosen[intervals]) // 2)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from partonlab.errors import InputError
 from partonlab.seeds import digest
@@ -64,7 +65,7 @@ class Provenance:
             fitting.pop("savepseudodata", None)
             # Older runcards keep their seeds under `fitting`.
             card |= {key: fitting.pop(key) for key in _SEEDS if key in fitting}
-        data = {}
+        data: dict[str, str] = {}
         for key, value in (_N3FIT_DEFAULTS | card).items():
             if key not in _METHODOLOGY + _INCIDENTAL:
                 nested = value.items() if isinstance(value, Mapping) else [(None, value)]

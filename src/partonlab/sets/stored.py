@@ -16,7 +16,8 @@ from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.layout import Evaluator, Layout
 
 _MEMBERS_PER_JOB = 16
-_BYTES_PER_PASS = 100_000_000
+# A pass over the files serves as many scales as fit in the first size, or up to 8 within the second.
+_PASS_BYTES = 64_000_000, 180_000_000
 
 
 @contextmanager
@@ -59,15 +60,17 @@ class StoredSet(PdfSet):
         for x, q in requests:
             self.domain.require(self.name, x, q, extrapolate)
         scale_bytes = 8 * len(self.member_files) * len(self.layout.x) * len(self.layout.codes)
-        step = max(1, _BYTES_PER_PASS // scale_bytes)
+        step = max(1, _PASS_BYTES[0] // scale_bytes, min(8, _PASS_BYTES[1] // scale_bytes))
+        # A scan that cannot be remembered whole would only push out everything else.
+        remember = len(requests) * scale_bytes <= _PASS_BYTES[1]
         for start in range(0, len(requests), step):
             batch = requests[start : start + step]
-            groups = self._groups(list(dict.fromkeys(float(q) for _, q in batch)))
+            groups = self._groups(list(dict.fromkeys(float(q) for _, q in batch)), remember)
             for x, q in batch:
                 yield self._evaluate(groups[q], codes, np.asarray(x, dtype=float), float(q), extrapolate)
             del groups
 
-    def _groups(self, scales: list[float]) -> dict[float, list[_Group]]:
+    def _groups(self, scales: list[float], remember: bool = True) -> dict[float, list[_Group]]:
         found = {q: memo.grids.get((self.files.key, q)) for q in scales}
         if missing := [q for q in scales if found[q] is None]:
             members = range(len(self.member_files))
@@ -75,7 +78,8 @@ class StoredSet(PdfSet):
             read = in_threads(lambda job: self._read_groups(job, missing), jobs)
             for position, q in enumerate(missing):
                 found[q] = [group for by_scale in read for group in by_scale[position]]
-                memo.grids.put((self.files.key, q), found[q], sum(group.anchors.nbytes for group in found[q]))
+                if remember:
+                    memo.grids.put((self.files.key, q), found[q], sum(group.anchors.nbytes for group in found[q]))
         return found
 
     def _read_groups(self, members: range, scales: list[float]) -> list[list[_Group]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -90,5 +91,5 @@ class Window:
         high = self.xmax.at_most(domain.xmax)
         if low >= high:
             raise InputError(f"xmin ({low:g}) must be below xmax ({high:g}).", "xmin")
-        spaced = np.geomspace if self.scale == "log" else np.linspace
+        spaced: Any = np.geomspace if self.scale == "log" else np.linspace
         return np.asarray(spaced(low, high, self.npoints, endpoint=False))
