@@ -199,20 +199,18 @@ def _smpdf(definition: Definition) -> Recipe:
         raise InputError(f"The observables have no uncertainty with {prior.name}.")
     responses = ratio(prior.errors.deviations(predictions), sigma)[:, varies]
 
-    def errors_of(directions: Array) -> Array:
+    def predict(directions: Array) -> Array:
         trial = _AlongDirections(definition.name, prior, directions, "trial")
-        return 1 - ratio(trial.errors.sigma(sample.predictions(definition, trial)), sigma)[varies]
+        return ratio(trial.errors.deviations(sample.predictions(definition, trial)), sigma)[:, varies]
 
     if definition["algorithm"] == "minimal":
-        return Recipe.eigenvectors(prior, smpdf.minimal(responses, tolerance, errors_of))
+        return Recipe.eigenvectors(prior, smpdf.minimal(responses, tolerance, predict))
     scales = np.concatenate([observable.bin_scales() for observable in definition["observables"]])[varies]
     distinct, position = np.unique(np.clip(scales, prior.domain.qmin, prior.domain.qmax), return_inverse=True)
     deviations = _published_deviations(
         prior, definition.changed(xmin=None, xmax=None, flavours=None), distinct.tolist()
     )
-    return Recipe.eigenvectors(
-        prior, smpdf.published(responses, [deviations[i] for i in position], tolerance, errors_of)
-    )
+    return Recipe.eigenvectors(prior, smpdf.published(responses, [deviations[i] for i in position], tolerance, predict))
 
 
 def hessian_twin(pdf: PdfSet) -> PdfSet:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reportengine import configparser, namespaces
+from reportengine import configparser, namespaces, templateparser
 from reportengine.utils import ChainMap
 
 from partonlab import limits
@@ -20,6 +20,13 @@ class From:
     """reportengine's `{from_: source}`, kept until the namespace in which it is used is known."""
 
     source: str | None
+
+
+@dataclass(frozen=True)
+class Namespaces:
+    """reportengine's `{namespaces_: "a::b"}`: a name for the loop over those."""
+
+    loops: tuple[str, ...]
 
 
 def from_marker(value: Any) -> From | None:
@@ -48,13 +55,14 @@ class StrictConfig(configparser.Config):  # type: ignore[misc]
         self._registry = registry
 
     def get_trap_func(self, value: Any) -> Any:
-        if marker := from_marker(value):
-            return lambda key: (self._curr_ns.update({key: marker}), marker)
-        return super().get_trap_func(value)
+        marker: From | Namespaces | None = from_marker(value)
+        if isinstance(value, dict) and list(value) == ["namespaces_"]:
+            marker = Namespaces(tuple(templateparser.tokenize_fuzzy(str(value["namespaces_"]))))
+        return marker and (lambda key: (self._curr_ns.update({key: marker}), marker))
 
     def get_parse_func(self, name: str) -> Any:
         if (key := self._registry.keys.get(name)) is None:
-            return super().get_parse_func(name) if name == "namespaces_" else None
+            return None
 
         def parse(value: Any) -> Any:
             given = getattr(self._curr_input, "maps", [self._curr_input])[0]
@@ -130,6 +138,8 @@ class Scope:
     def _followed(self, name: str, value: Any, hops: int = 0) -> Any:
         if isinstance(value, namespaces.NSList):
             return namespaces.NSList([self._followed(value.nskey, item, hops) for item in value], nskey=value.nskey)
+        if isinstance(value, Namespaces) and name in self.session.registry.keys:
+            raise InputError(f"`{name}` cannot be made with `namespaces_`.", name)
         if not isinstance(value, From):
             return value
         source = value.source or name
@@ -178,7 +188,7 @@ class Scope:
         self.namespace[alias] = value
         return list(namespaces.expand_fuzzyspec(self.session.root, (alias,), self.spec))
 
-    def enter(self, name: str) -> list["Scope"]:
+    def enter(self, name: str, within: tuple[str, ...] = ()) -> list["Scope"]:
         """The scopes inside a namespace, a list of namespaces, or a list such as `pdfs`."""
         keys = self.session.registry.keys
         if not self.has(name) and not (name in keys and keys[name].default is not REQUIRED):
@@ -189,6 +199,10 @@ class Scope:
             hint = "" if name in keys else did_you_mean(name, loopable)
             raise InputError(f"There is no `{name}` to loop over.{hint}")
         value = self.parsed(name)
+        if isinstance(value, Namespaces):
+            if name in within:
+                raise InputError(f"`{name}: {{namespaces_: …}}` leads in a circle.", name)
+            return self.enter_all(value.loops, (*within, name))
         if isinstance(value, namespaces.NSList):
             scopes = [replace(self, spec=spec) for spec in self._pushed(value)]
             return [scope._named(_name_of(scope[value.nskey])) for scope in scopes]
@@ -204,10 +218,10 @@ class Scope:
             for spec, entry in zip(self._pushed(value), entries, strict=True)
         ]
 
-    def enter_all(self, names: tuple[str, ...]) -> list["Scope"]:
+    def enter_all(self, names: tuple[str, ...], within: tuple[str, ...] = ()) -> list["Scope"]:
         scopes = [self]
         for name in names:
-            scopes = [inner for scope in scopes for inner in scope.enter(name)]
+            scopes = [inner for scope in scopes for inner in scope.enter(name, within)]
             if len(scopes) > limits.TASKS:
                 raise InputError(f"The runcard's loops ask for more than {limits.TASKS:,} results.")
         return scopes

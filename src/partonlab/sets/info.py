@@ -20,7 +20,8 @@ def parse_info(content: bytes) -> Info:
         # Descriptions in other encodings exist, and must not stop the numbers from being read.
         loaded = yaml.load(content.decode("utf-8-sig", errors="replace"), yaml.CBaseLoader)
     except yaml.YAMLError as error:
-        raise InputError(f"its header is not valid YAML ({' '.join(str(error).split())})") from None
+        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
+        raise InputError(f"its header is not valid YAML near line {line}") from None
     if not isinstance(loaded, dict | None):
         raise InputError("its header is not a list of `Key: value` lines")
     return {key: value for key, value in (loaded or {}).items() if value not in ("", "null", "~")}

@@ -56,7 +56,8 @@ def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
             verbosity = lhapdf.verbosity()
             lhapdf.setVerbosity(0)
             try:
-                return list(lhapdf.mkPDFs(alias))
+                # mkPDFs would abort the process on an error that mkPDF raises.
+                return [lhapdf.mkPDF(alias, member) for member in range(len(member_files))]
             finally:
                 lhapdf.setPaths(paths)
                 lhapdf.setVerbosity(verbosity)

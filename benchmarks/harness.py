@@ -1,0 +1,68 @@
+"""What the benchmarks share: timing whole processes, and printing each figure beside its target."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+
+def data_folder():
+    for folder in os.environ.get("LHAPDF_DATA_PATH", "").split(":"):
+        if folder and Path(folder, "JAM21PDF_proton_nlo").is_dir():
+            return Path(folder)
+    sys.exit("Put the real sets on LHAPDF_DATA_PATH; docs/benchmarks.md lists them.")
+
+
+def report(what, value, target=None, at_most=False, unit=""):
+    verdict = "" if target is None else "met" if (value <= target if at_most else value >= target) else "MISSED"
+    goal = "" if target is None else f"{'≤' if at_most else '≥'} {target:.4g}"
+    print(f"{what:<72}{value:>9.4g} {unit:<3}{goal:>10}  {verdict}", flush=True)
+
+
+def fastest(function, repeats=3):
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def _megabytes(process):
+    """Proportional set size, so that pages which forked workers share count once."""
+    try:
+        return sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))) / 1e6
+    except psutil.Error:
+        return 0
+
+
+def whole_process(command, repeats=3, status=0, **options):
+    """The best time of several runs, and the peak memory, children included, of one more that is watched."""
+    options |= {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process, peak = psutil.Popen(command, **options), 0
+    while process.poll() is None:
+        peak = max(peak, _megabytes(process))
+        time.sleep(0.02)
+    if process.returncode != status:
+        sys.exit(f"{command} exited with {process.returncode}")
+    return fastest(lambda: subprocess.run(command, check=False, **options), repeats), peak
+
+
+def in_fresh_process(setup, timed, repeats=3):
+    """The best time of `timed` with nothing cached, and the peak memory in MB that it adds to `setup`'s."""
+    program = f"""import json, re, time
+def peak(): return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3
+{setup}
+before, start = peak(), time.perf_counter()
+{timed}
+print("\\nRESULT", json.dumps([time.perf_counter() - start, peak() - before, peak()]))"""
+    outputs = (subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(repeats))
+    return min(json.loads(output.partition("RESULT")[2].splitlines()[0]) for output in outputs)
+
+
+def partonlab(*arguments):
+    return [sys.executable, "-m", "partonlab", *map(str, arguments)]

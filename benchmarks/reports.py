@@ -1,0 +1,48 @@
+"""Whole runs of the command line. VALIDPHYS names the validphys executable to compare with."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import fastest, partonlab, report, whole_process
+
+from partonlab.cli import EXAMPLES
+
+
+def examples():
+    os.environ["XDG_CACHE_HOME"] = str(Path("cache").absolute())
+    for name, first, later in (("quickstart", 20, 5), ("correlation_paper", 60, None)):
+        shutil.rmtree("cache", ignore_errors=True)
+        command = partonlab(EXAMPLES / f"{name}.yaml", "-o", name)
+        seconds = fastest(lambda command=command: subprocess.run(command, capture_output=True, check=True), 1)
+        report(f"{name}, fitting its toys", seconds, first, True, "s")
+        report(f"{name}, again", whole_process(command)[0], later, True, "s")
+    report("quickstart's index.html", Path("quickstart/index.html").stat().st_size / 1e6, 3, True, "MB")
+    Path("wrong.yaml").write_text("pair: [demo_a, demo_b]\nnpoint: 3\n")
+    for arguments, status in ((["--help"], 0), (["--help", "plot_pdfs"], 0), (["wrong.yaml"], 1)):
+        report(f"partonlab {' '.join(arguments)}", whole_process(partonlab(*arguments), status=status)[0], 1, True, "s")
+
+
+def against_validphys():
+    runcard, validphys = (
+        Path(os.environ["PARTONLAB_REFERENCE"], "validphys_comparison.yaml"),
+        Path(os.environ["VALIDPHYS"]),
+    )
+    # validphys needs pandoc on the path, and opens a browser unless it is given a harmless one.
+    environment = os.environ | {"PATH": f"{validphys.parent}:{os.environ['PATH']}", "BROWSER": "true"}
+    theirs = whole_process([validphys, runcard, "--no-net", "-o", "theirs"], 2, env=environment)
+    ours = whole_process(partonlab(runcard, "-o", "ours"))
+    assert all(
+        len(list(Path(who, "figures").glob(f"*.{kind}"))) == 34 for who in ("ours", "theirs") for kind in ("png", "pdf")
+    )
+    report(f"34 figures ({ours[0]:.1f} s): faster than validphys ({theirs[0]:.1f} s)", theirs[0] / ours[0], 3, unit="×")
+    report(f"  in less memory ({ours[1]:.0f} MB) than validphys ({theirs[1]:.0f} MB)", theirs[1] / ours[1], 2, unit="×")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        examples()
+        against_validphys()

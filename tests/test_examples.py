@@ -1,0 +1,172 @@
+"""Every shipped runcard, run as a user would, and what it is meant to show."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from partonlab.api import API
+from partonlab.cli import EXAMPLES
+from partonlab.demo.catalogue import FITS
+from partonlab.statistics.combination import union_moments
+
+INPUTS = ["NNPDF30_nlo_as_0118", "CT14nlo", "MMHT2014nlo68cl"]
+
+
+@pytest.fixture
+def example(run):
+    def run_example(name):
+        assert run.command("example", name)[0] == 0
+        status, printed = run.command(f"{name}.yaml", "--formats", "png")
+        assert status == 0 and "warning" not in printed, printed
+        return lambda file: pd.read_csv(next(Path("output").glob(f"*/{file}.csv")))
+
+    return run_example
+
+
+def test_each_example_has_a_test_and_is_never_overwritten(run):
+    assert all(f"test_{path.stem}" in globals() for path in EXAMPLES.glob("*.yaml"))
+    assert (
+        "quickstart" in run.command("example")[1]
+        and "Did you mean 'quickstart'" in run.command("example", "quikstart")[1]
+    )
+    Path("quickstart.yaml").write_text("mine")
+    assert run.command("example", "quickstart")[0] == 1 and Path("quickstart.yaml").read_text() == "mine"
+
+
+def test_quickstart(example):
+    assert list(example("quickstart")("permutation_test_table").verdict) == ["real pairing"] * 3
+    assert Path("output/index.html").stat().st_size < 3e6 and "toy fits" in Path("output/index.md").read_text()
+
+
+def test_correlation_paper(example):
+    read = example("correlation_paper")
+    for flavour in ("g", "u", "dbar", "s"):
+        curves = read(f"plot_s_correlations_{flavour}").set_index("x")
+        assert 0.45 < curves.Efficient[1e-3:0.4].mean() < 0.8 and abs(curves.Efficient[:3e-5].mean()) < 0.3
+    ranking = read("methodology_ranking_table")
+    assert list(ranking.methodology) == ["Efficient", "Basic"] and ranking.significance[0] > 3
+    variations = read("variations*plot_s_correlations_g").iloc[0]
+    assert variations["Same preprocessing"] > variations["Efficient"] + 0.3
+    assert 0.4 < np.sqrt(np.mean(read("*log_plot_pdfdistances*").iloc[:, 1:].to_numpy() ** 2)) < 2
+    ten = read("*_combination_scaling_table").iloc[-1]
+    assert ten.pdf4lhc == pytest.approx(1, abs=0.02) and ten.blue < ten.average < 0.87
+    assert (read("*sum_rule_violation_table").eval("sigma / inputs_sigma")[:3] > 100).all()
+
+
+def test_luminosities(example):
+    combined = (
+        example("luminosities")("lumi_gg_inputs_combined_predictions_table").groupby("method").sigma_over_pdf4lhc.mean()
+    )
+    assert combined["blue"] < combined["average"] < combined["pdf4lhc"] == 1
+
+
+def assert_lhapdf_agrees(folder, lhapdf_set, q=91.1876):
+    library, keys = lhapdf_set(folder), {"pdf": folder, "Q0": q, "xgrid": [0.02], "flavours": "g"}
+    members = [(member.xfxQ(21, 0.02, q), member.alphasQ(q)) for member in map(library.mkPDF, range(library.size))]
+    values, alphas = np.transpose(members)
+    np.testing.assert_allclose(
+        [API.member_values(**keys)[:, 0, 0], API.alphas_values(**keys)], [values, alphas], rtol=1e-10
+    )
+    if library.errorType != "weighted_replicas":
+        assert library.uncertainty(values).errsymm == pytest.approx(API.pdf_table(**keys).sigma[0], rel=1e-7)
+    return values, alphas
+
+
+def test_compression_paper(example, lhapdf_set):
+    errors = example("compression_paper")("fidelity_summary_table").groupby("set").sigma.max()
+    assert errors[["CMC", "Weighted", "MC2H"]].max() < 0.07 < errors["Affinity propagation"]
+    assert len(folders := list(Path("output/sets").iterdir())) == 8
+    for folder in folders:
+        assert_lhapdf_agrees(folder, lhapdf_set)
+        assert "toy fits" in (folder / f"{folder.name}.info").read_text()
+
+
+def test_pdf4lhc(example, data, lhapdf_set):
+    example("pdf4lhc")
+    values, alphas = assert_lhapdf_agrees(Path("output/sets/prior"), lhapdf_set)
+    np.testing.assert_allclose(alphas[1:], np.repeat([0.118, 0.118, 0.120], 100), rtol=1e-3)
+    inputs = [lhapdf_set(data / name) for name in INPUTS]
+    found = [each.uncertainty([member.xfxQ(21, 0.02, 91.1876) for member in each.mkPDFs()]) for each in inputs]
+    mean, sigma = union_moments(*np.transpose([(each.central, each.errsymm_pdf) for each in found]))
+    assert abs(values[1:].mean() - mean) < 3 * sigma / 300**0.5 and values[1:].std() == pytest.approx(sigma, rel=0.12)
+
+    rng, written = np.random.default_rng(1), API.pdf(pdf="output/sets/prior")
+    exact = API.pdf(pdf={"combine": INPUTS, "size": 300, "accept": "alphas"})
+    x = np.append(10 ** rng.uniform(-6, 0, 300), rng.uniform(0.1, 1, 100))
+    requests = [(x, q) for q in (1.31, 1.35, 1.42, 1.7, 4.2, 4.5, 4.8, 5.0, *np.exp(rng.uniform(1, 10, 6)).tolist())]
+    for ours, sources in zip(*(pdf.scan(exact.flavours, requests) for pdf in (written, exact)), strict=True):
+        assert (np.abs(ours - sources) <= 0.05 * np.maximum(sources[1:].std(axis=0, ddof=1), 1e-5)).all()
+
+
+def test_pdf4lhc15_family(example, data, lhapdf_set):
+    errors = example("pdf4lhc15_family")("prediction_fidelity_table")
+    assert (errors.sigma < errors.random_sigma).all()
+    for name in ("family_mc", "family_100", "family_30"):
+        assert_lhapdf_agrees(Path("output/sets", name), lhapdf_set)
+
+
+def test_observables(example, data):
+    Path("grids").symlink_to(data / "grids")
+    top = example("observables")("ATLAS_TTB_13TEV_TOT_predictions_table").set_index("set").central
+    assert top["prior"] == pytest.approx(top[1:].mean(), rel=0.005)
+
+
+def test_a_validphys_runcard_runs_unchanged(run, data, reference):
+    assert run.command(reference / "validphys_comparison.yaml", "--formats", "png") == (
+        0,
+        "Report: output/index.html\n",
+    )
+    assert len(list(Path("output/figures").glob("*.png"))) == 34
+
+
+def test_every_action_runs_on_its_defaults(run):
+    """With the least that it needs, each one draws or tabulates something."""
+    from partonlab.providers.application import REGISTRY
+
+    names = [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]
+    reduced = [name for name in names if REGISTRY.actions[name].__module__.endswith("fidelity")]
+    text = f"""sets: {{best: {{combine: [demo_refit_1, demo_refit_2], method: blue}}}}
+pair: [demo_refit_1, demo_refit_2]
+pdf: best
+pdfs: [demo_refit_1, demo_refit_2]
+small: {{pdf: &small {{compress: demo_refit_1, method: affinity}}, pdfs: [*small]}}
+observable: {{lumi_channel: gg, nbins_m: 3}}
+lumi_channel: gq
+flavours: g
+npoints: 9
+actions_: [{", ".join(f"small {name}" if name in reduced else name for name in names)}]
+"""
+    assert run(text)[0] == 0
+    files = " ".join(path.name for path in Path("output").glob("[tf]*/*.csv"))
+    assert [name for name in names if name not in files] == []
+
+
+@pytest.mark.parametrize("name", list(FITS)[:8])
+def test_toys_obey_the_sum_rules_and_say_that_they_are_toys(name):
+    for q in (1.7, 100):
+        rules = API.sum_rules_table(pdf=name, Q0=q)
+        np.testing.assert_allclose(rules[["min", "max"]], np.transpose([rules.expected] * 2), atol=3e-3)
+    pdf = API.pdf(pdf=name)
+    assert "toy" in pdf.info["SetDesc"] and pdf.errors.count <= FITS[name].replicas
+    assert "toy fits" in [text.get_text() for text in API.plot_flavours(pdf={"id": name, "label": "Mine"})[0].texts]
+
+
+def test_two_runs_may_race_to_fit_a_toy(tmp_path):
+    command = [
+        sys.executable,
+        "-c",
+        "from partonlab.api import API; print(API.pdf_table(pdf='demo_refit_1').sigma.sum())",
+    ]
+    runs = [
+        subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}, stdout=subprocess.PIPE)
+        for _ in range(2)
+    ]
+    assert [float(process.communicate()[0]) for process in runs] == pytest.approx(
+        [API.pdf_table(pdf="demo_refit_1").sigma.sum()] * 2
+    )
+    assert [path.name for path in (tmp_path / "partonlab/demo").iterdir()] == ["demo_refit_1"]

@@ -1,0 +1,146 @@
+import hashlib
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import yaml
+
+from partonlab import memo
+from partonlab.engine.verdicts import compare_tables
+from partonlab.providers.definitions import METHODS
+from partonlab.providers.keys import KEYS
+
+CARD = """sets: {small: {compress: a, method: weighted, size: 4}}
+pair: [a, b]
+pdf: small
+flavours: [g]
+observable: numbers/a.csv
+template: page.md
+"""
+
+
+@pytest.fixture
+def archived(fits, run):
+    Path("numbers").mkdir()
+    Path("numbers/a.csv").write_text("W\n" + "".join(f"{n}.5\n" for n in range(59)))
+    Path("page.md").write_text("{@plot_s_correlations@} {@s_correlation_table(npoints=2000)@} {@include more.md@}")
+    Path("more.md").write_text("{@predictions_table(pdfs=[a, small])@} {@write_set@}")
+    assert run(CARD, "--style", "ggplot")[0] == 0
+    return yaml.safe_load(Path("output/input/lockfile.yaml").read_text())
+
+
+def test_the_lockfile_records_defaults_versions_and_checksums(archived, tmp_path):
+    assert (archived["format"], archived["seeds"]) == (1, [0]) and {"partonlab", "numpy"} <= archived["versions"].keys()
+    assert (
+        archived["defaults"].items() >= {"Q0": 1.7, "bootstrap_samples": 200, "seed": 0, "pairing": "verified"}.items()
+    )
+    files = {entry["name"]: entry["files"] for entry in archived["inputs"]}
+    for name, file, path in (
+        ("b", "b_0007.dat", "b/postfit/b/b_0007.dat"),
+        ("a", "filter.yml", "a/filter.yml"),
+        ("numbers/a.csv", "a.csv", "numbers/a.csv"),
+    ):
+        assert files[name][file] == hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    assert not any(str(tmp_path).encode() in path.read_bytes() for path in Path("output").rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("what", ["output", "output/index.html"])
+def test_a_rerun_elsewhere_is_identical_even_with_other_defaults(what, archived, run, monkeypatch, tmp_path_factory):
+    elsewhere, figure = (
+        tmp_path_factory.mktemp("elsewhere"),
+        Path("output/figures/plot_s_correlations_g.png").read_bytes(),
+    )
+    (elsewhere / "inputs").mkdir()
+    for name in ("a", "b", "numbers/a.csv"):
+        shutil.move(name, elsewhere / "inputs")
+    shutil.move(what, elsewhere / "received")
+    monkeypatch.chdir(elsewhere)
+    memo.results.clear()
+    for key, default in {"Q0": 3, "seed": 5, "npoints": 7}.items():
+        monkeypatch.setitem(KEYS, key, replace(KEYS[key], default=default))
+    monkeypatch.setitem(METHODS["compress"]["weighted"], "xmin", 0.1)
+    status, printed = run.command("rerun", "received")
+    assert status == 1 and "a is missing" in printed and "numbers/a.csv is missing" in printed
+    status, printed = run.command("rerun", "received", "--path", "inputs")
+    assert status == 0 and printed.count(": identical") == 5 and "sets/small: identical" in printed
+    assert Path("rerun/figures/plot_s_correlations_g.png").read_bytes() == figure
+
+
+def test_a_changed_input_is_named_before_any_work(archived, run):
+    path = Path("b/postfit/b/b_0009.dat")
+    path.write_text(path.read_text().replace("e-01", "e-02", 1))
+    status, printed = run.command("rerun", "output")
+    assert status == 1 and "b has changed" in printed and "b_0009.dat" in printed and not Path("rerun").exists()
+
+
+def test_a_rerun_never_writes_over_its_archive(archived, run):
+    for what in ("output", "output/index.html"):
+        assert "holds the archive" in run.command("rerun", what, "-o", "./output/")[1]
+
+
+@pytest.mark.parametrize(
+    ("factor", "status", "verdict"), [(1e-8, 0, "equal within rounding"), (1e-3, 1, "different by")]
+)
+def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, run, monkeypatch):
+    from partonlab.sets.layout import Evaluator
+
+    evaluate = Evaluator.evaluate
+    monkeypatch.setattr(
+        Evaluator,
+        "evaluate",
+        lambda *arguments: (values := evaluate(*arguments)) * (1 + factor * (1 + values**2 / (1 + values**2))),
+    )
+    found, printed = run.command("rerun", "output/index.html")
+    assert found == status and f"sets/small: {verdict}" in printed and f"s_correlation_table.csv: {verdict}" in printed
+
+
+@pytest.mark.parametrize(
+    ("new", "expected"),
+    [
+        ("n,v,w\na,1.0000000001,9\nb,,9\n", (True, "equal within rounding")),
+        ("n,v\na,1.5\nb,\n", (False, "different by 0.5 (0.33 relative) in row 1 of 'v'")),
+        ("n,v\na,1\nb,0\n", (False, "different: row 2 of 'v' is '0', not ''")),
+        ("n,v\nc,1\nb,\n", (False, "different: row 1 of 'n' is 'c', not 'a'")),
+        ("n,v\na,1\n", (False, "different: 1 rows, not 2")),
+        ("n\na\nb\n", (False, "different: there is no column 'v'")),
+    ],
+)
+def test_tables_are_compared_cell_by_cell(new, expected):
+    assert compare_tables(b"n,v\na,1\nb,\n", new.encode()) == expected
+
+
+def test_an_edited_table_does_not_pass(archived, run):
+    path = Path("output/tables/npoints-2000_s_correlation_table.csv")
+    path.write_text(path.read_text().replace("0.6", "0.9"))
+    status, printed = run.command("rerun", "output")
+    assert status == 1 and "was edited after its run" in printed
+
+
+def test_an_archive_runs_no_code_and_reads_no_other_file(archived, run):
+    lock = Path("output/input/lockfile.yaml")
+    Path("output/evil.py").write_text("open('owned', 'w')")
+    Path("secret.md").write_text("classified")
+    for change, message in [
+        ({"providers": ["output/evil.py"]}, "pass them with -x"),
+        ({"templates": {"page.md": "../../secret.md"}}, "has lost"),
+        ({"templates": {}}, "Cannot find the template"),
+        ({"inputs": []}, "which its lockfile does not list"),
+        ({"format": 2}, "needs a newer partonlab"),
+        ({"inputs": 3}, "is damaged"),
+    ]:
+        lock.write_text(yaml.dump(archived | change))
+        assert message in run.command("rerun", "output")[1]
+    lock.write_text(yaml.dump(archived))
+    Path("output/input/templates/more.md").unlink()
+    Path("output/input/templates/more.md").symlink_to(Path("secret.md").absolute())
+    assert "has lost" in run.command("rerun", "output")[1] and not Path("owned").exists()
+    assert "holds no partonlab archive" in run.command("rerun", "secret.md")[1]
+
+
+@pytest.mark.parametrize("what", ["report", "report/index.html"])
+def test_the_archive_of_format_1_still_reruns(what, run):
+    """Never regenerate this fixture: it stands for the archives that users already have."""
+    shutil.unpack_archive(Path(__file__).with_name("archives") / "format-1.zip", "fixture")
+    status, printed = run.command("rerun", Path("fixture", what), "--path", "fixture/inputs")
+    assert status == 0 and "Reproduced: all 14 results." in printed
