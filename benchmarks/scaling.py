@@ -27,7 +27,8 @@ def write_fit(name, replicas, knots, scales, seed):
     head = "\n".join(" ".join(map(str, line)) for line in (x.tolist(), q.tolist(), CODES))
     Path(name).mkdir()
     Path(name, f"{name}.info").write_text(
-        f"NumMembers: {replicas + 1}\nErrorType: replicas\nOrderQCD: 1\nAlphaS_Type: ipol\nAlphaS_Qs: [1, 10, 100, 1e5]\n"
+        f"NumMembers: {replicas + 1}\nErrorType: replicas\nOrderQCD: 1\nAlphaS_Type: ipol\nAlphaS_Qs: [1, 10, "
+        "100, 1e5]\n"
         f"AlphaS_Vals: [0.4, 0.18, 0.117, 0.06]\nDataFingerprint: [mcseed=1, trvlseed=1]\nFitSeeds: [nnseed={seed}]\n"
     )
     for member in range(replicas + 1):
@@ -77,7 +78,7 @@ def _keys(name, size, changes):
 
 
 def actions():
-    """Seconds for each action, from the files, through the API; the last column is the command line, start-up included."""
+    """Seconds for each action through the API, with nothing cached; last, through the command line."""
     for size in (100, 1000):
         write_fit(f"a{size}", size, 80, 14, 1), write_fit(f"b{size}", size, 80, 14, 2)
     cases = [

@@ -3,9 +3,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+import synthetic
 from hypothesis import HealthCheck, settings
 
-import synthetic
 from partonlab.cli import main
 
 settings.register_profile(

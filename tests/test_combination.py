@@ -2,13 +2,14 @@
 
 import tempfile
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
+import synthetic
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import synthetic
 from partonlab.api import API, InputError
 from partonlab.statistics.combination import blue, union_moments
 
@@ -180,8 +181,7 @@ def test_no_template_can_hide_a_correlated_combination(fits, run):
     status, _ = run(
         "sets: {mean: {combine: [a, b], method: average}}\npdf: {compress: mean, size: 5}\nactions_: [write_set]"
     )
-    with open("output/index.md") as page, open("output/sets/mean_cmc5/mean_cmc5.info") as info:
-        texts = page.read(), info.read()
+    texts = [Path("output", name).read_text() for name in ("index.md", "sets/mean_cmc5/mean_cmc5.info")]
     assert status == 0 and all("underestimates the uncertainty" in text for text in texts)
     assert "that of the PDF4LHC combination" in texts[0] and "UncertaintyOverPDF4LHC" in texts[1]
     ratios = API.combination_uncertainty_table(pdf={"combine": fits, "method": "average"}, **KEYS).ratio

@@ -3,10 +3,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
+import synthetic
 from scipy.optimize import minimize
 from sklearn.cluster import AffinityPropagation
 
-import synthetic
 from partonlab.api import API, InputError
 from partonlab.compression import affinity, cmc, error_function, weighted
 from partonlab.compression.kernel import error_kernel

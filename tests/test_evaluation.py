@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
-
 import synthetic
+
 from partonlab.api import API, InputError
 
 REAL = ["NNPDF30_nlo_as_0118", "CT14nlo", "MMHT2014nlo68cl", "dis_a/postfit/dis_a"] + [

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import synthetic
 import yaml
 
-import synthetic
 from partonlab.api import API, InputError
 
 

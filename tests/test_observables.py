@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pineappl
 import pytest
+import synthetic
 from scipy import integrate, special
 
-import synthetic
 from partonlab.api import API, InputError
 
 GRIDS = [

@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-
 import synthetic
+
 from partonlab.api import API, InputError
 
 KEYS = {"flavours": list(synthetic.CODES), "npoints": 5}

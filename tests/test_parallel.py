@@ -27,7 +27,8 @@ def listening(s_correlations):
         marker.write_text("killed")
         os.kill(os.getpid(), 9)
     family = [psutil.Process().parent(), *psutil.Process().parent().children()]
-    hosts = {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} if os.environ.get("PORTS") else ()
+    watched = family if os.environ.get("PORTS") else ()
+    hosts = {c.laddr.ip for p in watched for c in p.net_connections() if c.status == "LISTEN"}
     marker.with_name("hosts").write_text(" ".join(hosts))
 """
 

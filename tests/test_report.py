@@ -138,4 +138,4 @@ def test_a_figures_numbers_are_its_tables(fits, run):
         pd.read_csv("output/tables/s_correlation_table.csv"),
     )
     expected = [table.x, table.rho, table.rho - 2 * table.rho_error, table.rho + 2 * table.rho_error]
-    assert drawn.to_numpy().T == pytest.approx(pd.concat(expected, axis=1).to_numpy().T, rel=1e-7)
+    assert pytest.approx(pd.concat(expected, axis=1).to_numpy().T, rel=1e-7) == drawn.to_numpy().T

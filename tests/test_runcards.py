@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import synthetic
 from matplotlib.image import imread
 
-import synthetic
 from partonlab.api import API, Api, InputError
 from partonlab.files import InputFiles
 
@@ -106,7 +106,8 @@ def test_no_toy_is_fitted_for_a_runcard_with_a_misspelled_set(run, monkeypatch, 
     [
         "\ufeffpair: [a, b]\r\nQ0: 2\r\nxmin: 1e-4\r\nflavours: G\r\n",
         "---\npairs: [a, b]\nQ: '2.0'\nxmin: 1.E-4\nflavours: [21]\nextrapolate: no\nbasis: Flavor\n",
-        "shared: &shared {Q0: 2., xmin: .0001}\n<<: *shared\npairs:\n- fits:\n  - ./a/\n  - {id: b, label: 4.10}\nflavours:\n- Gluon\n",
+        "shared: &shared {Q0: 2., xmin: .0001}\n<<: *shared\npairs:\n- fits:\n  - ./a/\n  - {id: b, label: "
+        "4.10}\nflavours:\n- Gluon\n",
     ],
 )
 def test_runcards_mean_the_same_as_people_type_them(text, fits, run):
@@ -222,7 +223,10 @@ def plot_mine():
 def test_a_users_providers_and_style(fits, run):
     Path("mine.py").write_text(PROVIDERS)
     Path("mine.mplstyle").write_text("figure.facecolor: ff0000\ntext.usetex: True\n")
-    text = "pdfs: [a, b]\nQ0: 2\ncounts: [1, 2]\nwidth: 3\nflavours: g\ntemplate_text: '{@typed@} {@total@} {@pdfs scaled@} {@plot_mine@} {@plot_pdfs@}'"
+    text = (
+        "pdfs: [a, b]\nQ0: 2\ncounts: [1, 2]\nwidth: 3\nflavours: g\ntemplate_text: "
+        "'{@typed@} {@total@} {@pdfs scaled@} {@plot_mine@} {@plot_pdfs@}'"
+    )
     assert run(text, "-x", "mine.py", "--style", "mine.mplstyle")[0] == 0
     assert "((1, 2), 3.0, 2.0, null) 119" in page()
     np.testing.assert_allclose(tables()["b_scaled"].value, 2 * API.member_values(pdf="b", Q0=2, flavours="g")[0, 0])

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 
-import synthetic
 from partonlab.api import API, InputError
 
 KEYS = {"npoints": 12, "flavours": list(synthetic.CODES)}

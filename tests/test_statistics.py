@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+import synthetic
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-import synthetic
 from partonlab.api import API, InputError
 from partonlab.statistics import bootstrap, correlation, distances, moments
 from partonlab.statistics.uncertainty import ErrorModel

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import synthetic
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-import synthetic
 from partonlab.api import API, InputError
 from partonlab.sets.formatting import format_rows
 

@@ -5,7 +5,7 @@ import numpy as np
 from partonlab.arrays import Array
 
 # Candidate swaps scored in all, so that the time taken hardly depends on the sizes.
-_WORK = 4e8
+_WORK = 2.5e8
 
 
 def search_steps(size: int, replicas: int, work: float, most: int) -> int:

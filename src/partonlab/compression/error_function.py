@@ -18,7 +18,7 @@ _REGION_EDGES = (-2, -1, 0, 1, 2)
 _TRIALS, _NORM_RANK = 1000, 840
 _RUNS, _WORK = 4, 2e6  # candidate replicas scored in each run
 _HEAT, _COOLING = 5.0, 4e-3
-_BLOCK = 64
+_BLOCK, _PROPOSALS = 64, 4
 
 
 def partons(pdf: PdfSet) -> list[Flavour]:
@@ -100,7 +100,7 @@ class ErrorFunction:
         replicas, best, lowest = len(z) - 1, np.empty(0, int), np.inf
         steps = int(np.clip(_WORK / replicas, 2 * self.size, 30 * self.size))
         # Runs end in minima that hold different outliers, which no single swap can trade, so there are several.
-        for _ in range(_RUNS):
+        for _ in range(int(np.clip(_RUNS * _WORK / (steps * replicas), _RUNS, 4 * _RUNS))):
             chosen = 1 + rng.choice(replicas, self.size, replace=False)
             residuals = self.residuals(self._rows[chosen])
             for step in range(steps):
@@ -112,9 +112,15 @@ class ErrorFunction:
                 scores = moments.with_each_row(others) + 2 * (gradient - gram[chosen[slot]]) + np.diagonal(gram)
                 scores[0] = scores[others] = np.inf
                 temperature = _HEAT * min(error, 0.1) / self.size * _COOLING ** (step / steps)
-                if (new := np.argmin(scores - temperature * rng.gumbel(size=len(z)))) != chosen[slot]:
-                    chosen[slot] = new
-                    residuals = self.residuals(self._rows[chosen])
+                noise = temperature * rng.gumbel(size=len(z))
+                # The regions and the correlation term are only estimated above, so the exact function decides.
+                for new in np.argsort(scores - noise)[:_PROPOSALS]:
+                    if new == chosen[slot] or np.isinf(scores[new]):
+                        break
+                    trial = self.residuals(self._rows[np.append(others, new)])
+                    if trial @ trial - noise[new] < error - noise[chosen[slot]]:
+                        chosen[slot], residuals = new, trial
+                        break
         return np.sort(best)
 
 

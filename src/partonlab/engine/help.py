@@ -88,11 +88,12 @@ def terminal_help(topic: str, registry: Registry) -> str:
     if topic == "sets":
         methods = [(f"{operation}, method: {method}", options, "") for operation, method, options in _method_rows()]
         options = [(name, doc, "") for name, (doc, _) in OPTIONS.items()]
-        return f"Derived sets; the first method of each is its default\n{_listing(methods)}\n\nOptions\n{_listing(options)}"
+        return f"Derived sets; each first method is the default\n{_listing(methods)}\n\nOptions\n{_listing(options)}"
     if topic in registry.keys:
         return _listing(_key_rows(registry, [topic]))
     if topic in registry.actions:
-        return f"{topic}\n\n{inspect.getdoc(registry.actions[topic]) or ''}\n\nKeys\n{_listing(_key_rows(registry, keys_of(topic, registry)))}"
+        keys = _listing(_key_rows(registry, keys_of(topic, registry)))
+        return f"{topic}\n\n{inspect.getdoc(registry.actions[topic]) or ''}\n\nKeys\n{keys}"
     raise InputError(
         f"There is no help on '{topic}'.{did_you_mean(topic, ['config', 'actions', *registry.keys, *registry.actions])}"
     )
@@ -121,3 +122,9 @@ def reference_page(registry: Registry) -> str:
         ]
         parts += [f"### {title}", _markdown_table(("Action", "Result", "Keys"), rows)]
     return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    from partonlab.providers.application import REGISTRY
+
+    print(reference_page(REGISTRY), end="")

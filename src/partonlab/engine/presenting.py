@@ -70,10 +70,13 @@ def _render(description: Description, name: str, look: Look) -> FigureBlock:
 
 
 def _array_table(values: Any) -> pd.DataFrame:
-    index = np.indices(values.shape).reshape(values.ndim, -1)
-    return pd.DataFrame(
-        {f"index_{axis}": positions for axis, positions in enumerate(index)} | {"value": values.ravel()}
+    """One row for each entry of all the axes but the last, which runs along the row."""
+    if values.ndim == 1:
+        return pd.DataFrame({"index_0": np.arange(len(values)), "value": values})
+    index = pd.MultiIndex.from_product(
+        map(range, values.shape[:-1]), names=[f"index_{n}" for n in range(values.ndim - 1)]
     )
+    return pd.DataFrame(values.reshape(len(index), -1), index)
 
 
 def _as_text(value: Any) -> str:
@@ -108,7 +111,13 @@ class Presenter:
                 item if type(item) is tuple and len(item) == 2 and isinstance(item[0], pd.DataFrame) else (item, "")
             )
             base = "_".join(
-                filter(None, [self._stems[task], as_file_name(str(suffix or getattr(item, "name", "")), 40)])
+                filter(
+                    None,
+                    [
+                        self._stems[task],
+                        as_file_name(str(item.name if isinstance(item, Description | FigureBlock) else suffix), 40),
+                    ],
+                )
             )
             name = next(
                 n for k in range(1, len(names) + 2) if (n := base + (f"_{k}" if k > 1 else "")).lower() not in names

@@ -3,7 +3,7 @@
 import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -34,16 +34,16 @@ class Key:
     fallbacks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
 
 
-def actions_of(module: ModuleType) -> dict[str, Any]:
-    """Only the public functions that a module defines itself, so that an import is no action."""
-    functions = {
+def actions_of(*modules: ModuleType) -> dict[str, Any]:
+    """Only the public functions that a module defines itself, so that an import is no action. Later modules win."""
+    return {
         name: value
+        for module in modules
         for name, value in vars(module).items()
-        if inspect.isfunction(value) and value.__module__ == module.__name__ and not name.startswith("_")
+        if (isinstance(value, collect) or (inspect.isfunction(value) and value.__module__ == module.__name__))
+        and not name.startswith("_")
+        and name in getattr(module, "__all__", [name])
     }
-    collected = {name: value for name, value in vars(module).items() if isinstance(value, collect)}
-    exported = getattr(module, "__all__", None)
-    return {name: value for name, value in (functions | collected).items() if exported is None or name in exported}
 
 
 def load_providers(name: str) -> ModuleType:
@@ -70,10 +70,10 @@ class Registry:
     namespaces: tuple[str, ...] = ()  # that productions loop over
 
     def extended(self, modules: Iterable[ModuleType]) -> "Registry":
-        actions = dict(self.actions)
-        for module in modules:
-            actions |= actions_of(module)
-        return Registry(self.keys, self.productions, actions, self.check_arguments, self.namespaces)
+        added = actions_of(*modules)
+        if taken := sorted(added.keys() & {*self.keys, *self.productions, "scope", "report"}):
+            raise InputError(f"A provider cannot be called '{taken[0]}': partonlab uses that name. Rename it.")
+        return replace(self, actions={**self.actions, **added})
 
     def parameters(self) -> set[str]:
         """Every name that a runcard can give a value."""

@@ -98,7 +98,8 @@ def rerun(
     if lock["providers"] and not providers:
         names = ", ".join(map(str, lock["providers"]))
         raise InputError(
-            f"The run used providers of its own ({names}). An archive holds no code: if you trust them, pass them with -x."
+            f"The run used providers of its own ({names}). An archive holds no code: if you trust them, pass "
+            "them with -x."
         )
     home = (archive.path if archive.path.is_dir() else archive.path.parent).resolve()
     pinned = find_inputs(

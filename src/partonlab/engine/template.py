@@ -87,7 +87,8 @@ class Templates:
                 real = path.resolve()
                 if real.suffix.lower() not in _SUFFIXES or not any(map(real.is_relative_to, self._folders)):
                     raise InputError(
-                        f"'{name}' cannot be a template: it must be a .md file within the runcard's folder or the current one."
+                        f"'{name}' cannot be a template: it must be a .md file within the runcard's folder or "
+                        "the current one."
                     )
                 return read_text(real)
         return None

@@ -74,7 +74,8 @@ def judge(archived: Archive, rerun: Archive) -> list[Verdict]:
             same = rerun.lock["results"][name] == checksum
             verdict = (
                 False,
-                f"the archived file was edited after its run, which the rerun {'reproduces' if same else 'differs from'}",
+                "the archived file was edited after its run, which the rerun "
+                f"{'reproduces' if same else 'differs from'}",
             )
         elif rerun.lock["results"][name] == checksum:
             verdict = True, "identical"

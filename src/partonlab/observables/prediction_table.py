@@ -35,7 +35,8 @@ class _Table:
             return self.values
         raise InputError(
             f"{self.path} has {len(self.values)} rows from member {self.first_member}, but {pdf.name} has members "
-            f"0 to {pdf.members - 1}. Only a Monte Carlo set's member 0 can be left out, and only with a `member` column.",
+            f"0 to {pdf.members - 1}. Only a Monte Carlo set's member 0 can be left out, and only with a "
+            "`member` column.",
             "observable",
         )
 

@@ -15,16 +15,18 @@ from partonlab.providers import (
     correlations,
     fidelity,
     integrals,
+    kinematics,
     matrices,
     pairs,
     prediction_correlations,
     predictions,
-    productions,
     stability,
     values,
     variance,
+    writing,
 )
 from partonlab.providers.keys import KEYS
+from partonlab.providers.productions import comparisons, destinations, groups, points, scales
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.window import Window
@@ -45,22 +47,12 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
             observable.on(sets, extrapolate)
 
 
-REGISTRY = Registry(KEYS, actions_of(productions), {}, _check_arguments, ("pdfs_list",)).extended(
-    [
-        values,
-        pairs,
-        correlations,
-        matrices,
-        stability,
-        variance,
-        comparison,
-        integrals,
-        combinations,
-        predictions,
-        prediction_correlations,
-        fidelity,
-    ]
-)
+_PRODUCTIONS = actions_of(points, comparisons, groups, scales, destinations)
+_ACTIONS = actions_of(
+    values, writing, pairs, correlations, matrices, stability, variance, comparison, integrals, kinematics,
+    combinations, predictions, prediction_correlations, fidelity,
+)  # fmt: skip
+REGISTRY = Registry(KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
 
 
 def default_template(runcard: Mapping[str, Any]) -> str | None:

@@ -264,7 +264,10 @@ def correlated_combination_notice(combination: DerivedSet) -> list[Note | pd.Dat
     """The warning and the table that every report with a correlated combination ends with."""
     ratios = correlated.uncertainty_against_union(combination)
     inputs = ", ".join(pdf.name for pdf in combination.sources)
-    caption = f"σ of {combination.name} over that of the PDF4LHC combination: the median for 0.001 < x < 0.4 at {combination.domain.qmin:g} GeV."
+    caption = (
+        f"σ of {combination.name} over that of the PDF4LHC combination: "
+        f"the median for 0.001 < x < 0.4 at {combination.domain.qmin:g} GeV."
+    )
     return [
         Note(
             f"{combination.name} ({combination.definition.method} of {inputs}) is {correlated.WARNING}.",

@@ -109,7 +109,7 @@ def _separations(
 
 
 def plot_pdf_pulls(pulled_sets: _Couples, window: Window, axes: Axes) -> list[Plot]:
-    """Differences of central values in units of the combined σ, for `pdfs` or for each entry of validphys's `pdfs_list`."""
+    """Differences of central values in units of the combined σ, for `pdfs` or validphys's `pdfs_list`."""
     points, pulls = _separations(pulled_sets, window, distances.pull)
     return per_flavour(
         points,

@@ -17,7 +17,7 @@ from partonlab.observables.luminosity import Luminosity
 from partonlab.plots.description import Bundle, Curve, Plot
 from partonlab.plots.series import Axes, Bands, per_flavour
 from partonlab.providers import comparison, predictions
-from partonlab.providers.productions import Reduction
+from partonlab.providers.productions.scales import Reduction
 from partonlab.report.blocks import Note, table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet, LinearSet
@@ -199,7 +199,8 @@ def prediction_fidelity_table(
             rows.append(_about(reduction) | {"observable": _described(fitted)} | errors | {"worst_sigma": worst})
     return table(
         rows,
-        "RMS errors of predictions over bins, beside the median for random subsets. The mean's is in units of σ; σ's is relative.",
+        "RMS errors of predictions over bins, beside the median for random subsets. "
+        "The mean's is in units of σ; σ's is relative.",
     )
 
 

@@ -1,21 +1,15 @@
-"""Sum rules, arc-lengths and kinematic coverage."""
-
-import re
+"""Sum rules and arc-lengths."""
 
 import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array, ratio
-from partonlab.demo import data
-from partonlab.errors import InputError
-from partonlab.files import InputFiles
 from partonlab.observables import integrals
 from partonlab.plots.description import Curve, Plot
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import codes_of, rotate
 from partonlab.sets.window import Window
-from partonlab.spreadsheet import read_sheet
 
 
 def _described(pdf: PdfSet, values: Array) -> dict[str, Array]:
@@ -36,7 +30,8 @@ def sum_rules_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
     frame = pd.DataFrame(columns, pd.Index(integrals.SUM_RULES, name="rule"))
     return table(
         frame,
-        f"Sum rules of {pdf.label} at {q:g} GeV, from x = {integrals.lowest_x(pdf, extrapolate):.3g}; expected for a proton.",
+        f"Sum rules of {pdf.label} at {q:g} GeV, from x = {integrals.lowest_x(pdf, extrapolate):.3g}; "
+        "expected for a proton.",
     )
 
 
@@ -84,42 +79,4 @@ def plot_arc_lengths(pdfs: list[PdfSet], whole_range: Window, reference_position
         ylabel,
         layers,
         categories=names,
-    )
-
-
-def _read_kinematics(files: InputFiles) -> list[tuple[str, float, float]]:
-    sheet = read_sheet(files)
-    headings = [
-        re.sub(r"[\s_^]|[(\[].*", "", name.lower().replace("²", "2")) for name in sheet.header or ("dataset", "x", "q2")
-    ]
-    if not {"dataset", "x", "q2"} <= set(headings) or len(next(iter(sheet.rows.values()))) != len(headings):
-        raise InputError(f"{sheet.path} needs the columns dataset, x and Q2.")
-    numbers = sheet.numbers([headings.index("x"), headings.index("q2")]).tolist()
-    for line, (x, q2) in zip(sheet.rows, numbers, strict=True):
-        if not (0 < x <= 1 and q2 > 0):
-            raise InputError(
-                f"x = {x:g} and Q2 = {q2:g}, but x must be in (0, 1] and Q2 positive.",
-                where=f"{sheet.path}:{line}",
-            )
-    return [(row[headings.index("dataset")], x, q2) for row, (x, q2) in zip(sheet.rows.values(), numbers, strict=True)]
-
-
-def plot_kinematic_coverage(kinematics: InputFiles | None) -> Plot:
-    """The data points in the plane of x and Q² (Fig. 1)."""
-    frame = pd.DataFrame(_read_kinematics(kinematics) if kinematics else data.points(), columns=["dataset", "x", "q2"])
-    layers = tuple(
-        Curve(str(name), part["x"].to_numpy(), part["q2"].to_numpy(), colour, style="points")
-        for colour, (name, part) in enumerate(frame.groupby("dataset", sort=False))
-    )
-    caption = f"Kinematic coverage of {len(frame)} {'' if kinematics else 'made-up '}data points."
-    return Plot(
-        "",
-        "Kinematic coverage",
-        caption,
-        "$x$",
-        "$Q^2$ (GeV²)",
-        layers,
-        "log",
-        "log",
-        stamp="" if kinematics else "toy data",
     )

@@ -10,6 +10,7 @@ from partonlab.engine.parsers import BadValue, choice, integer, list_of, number,
 from partonlab.engine.registry import Key
 from partonlab.engine.runcard import place
 from partonlab.errors import InputError, nearest
+from partonlab.observables.kinematics import read_kinematics
 from partonlab.observables.luminosity import CHANNELS
 from partonlab.providers import specs
 from partonlab.providers.context import context_of, open_group, open_observable, open_set
@@ -35,7 +36,8 @@ def _only(plural: str) -> Callable[[Sequence[Any]], Any]:
     def only(values: Sequence[Any]) -> Any:
         if len(values) != 1:
             raise InputError(
-                f"This action takes one of the {len(values)} `{plural}`. Put `{plural}` before its name to loop over them."
+                f"This action takes one of the {len(values)} `{plural}`. "
+                f"Put `{plural}` before its name to loop over them."
             )
         return values[0]
 
@@ -142,7 +144,8 @@ KEYS = {
         [1.7, 3, 10, 30, 100],
     ),
     "flavours": Key(
-        "Names or PDG codes. By default sbar, ubar, dbar, g, d, u, s, c; in the evolution basis Sigma, V, T3, V3, T8, V8, T15, g.",
+        "Names or PDG codes. By default sbar, ubar, dbar, g, d, u, s, c; in the evolution basis Sigma, V, "
+        "T3, V3, T8, V8, T15, g.",
         optional(list_of("flavours", _flavour_name)),
         None,
     ),
@@ -214,7 +217,7 @@ KEYS = {
         "A table with the columns dataset, x and Q2. By default the toy fits' data.",
         parsers.text,
         None,
-        lambda file, scope: context_of(scope).finder.open_file(file),
+        lambda file, scope: read_kinematics(context_of(scope).finder.open_file(file)),
     ),
     "normalize_to": Key("The set to divide by: its name, label or position from 1.", optional(_position_or_name), None),
     "xscale": Key("log or linear: the axis only.", optional(_axis_scale), None),

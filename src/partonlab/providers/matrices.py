@@ -2,9 +2,7 @@
 
 import pandas as pd
 
-from partonlab import limits
 from partonlab.arrays import Array
-from partonlab.errors import InputError
 from partonlab.plots.description import Heatmap
 from partonlab.plots.series import flavour_heatmap
 from partonlab.report.blocks import table
@@ -24,22 +22,14 @@ def _within(pdf: PdfSet, points: Points) -> Array:
     return correlation_matrix(deviations, deviations)
 
 
-def _limited(points: Points) -> Points:
-    if (side := len(points.flavours) * len(points.x)) > limits.MATRIX_SIDE:
-        raise InputError(
-            f"The matrix would have {side} rows, and the limit is {limits.MATRIX_SIDE}. Ask for fewer flavours or x."
-        )
-    return points
-
-
 def _framed(matrix: Array, points: Points, caption: str) -> pd.DataFrame:
     index = pd.MultiIndex.from_frame(pd.DataFrame(points.index_columns()))
     return table(pd.DataFrame(matrix, index, index), f"{caption} at {points.q:g} GeV.")
 
 
-def s_correlation_matrix_table(pair: Pairing, window: Window) -> pd.DataFrame:
+def s_correlation_matrix_table(pair: Pairing, matrix_window: Window) -> pd.DataFrame:
     """Every flavour and x of the first fit (rows) against every flavour and x of the second."""
-    points = _limited(window.on(pair.sets))
+    points = matrix_window.on(pair.sets)
     return _framed(_between(pair, points), points, f"Correlations between the fits of {pair.label}")
 
 
@@ -50,9 +40,9 @@ def plot_s_correlation_matrix(pair: Pairing, window: Window, matrix_size: int) -
     return flavour_heatmap(pair.label, caption, a.label, b.label, _between(pair, points), points)
 
 
-def f_correlation_matrix_table(uncertain_pdf: PdfSet, window: Window) -> pd.DataFrame:
+def f_correlation_matrix_table(uncertain_pdf: PdfSet, matrix_window: Window) -> pd.DataFrame:
     """Every flavour and x of one set against every other."""
-    points = _limited(window.on([uncertain_pdf]))
+    points = matrix_window.on([uncertain_pdf])
     return _framed(_within(uncertain_pdf, points), points, f"Correlations within {uncertain_pdf.label}")
 
 

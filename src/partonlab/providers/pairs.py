@@ -46,11 +46,13 @@ def pairing_notes(pairs: list[Pairing]) -> list[Note]:
             )
         if shared := pair.shared_seeds():
             notes.append(
-                f"The fits of {pair.label} share more than their data ({', '.join(shared)}), so their correlation is not only data-driven."
+                f"The fits of {pair.label} share more than their data ({', '.join(shared)}), so their "
+                "correlation is not only data-driven."
             )
         if count < TRUSTED_REPLICAS:
             notes.append(
-                f"{pair.label} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap errors cannot be trusted."
+                f"{pair.label} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap "
+                "errors cannot be trusted."
             )
         notes += [
             f"{pdf.name} has not been through postfit, so no replica was vetoed."

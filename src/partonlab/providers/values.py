@@ -1,21 +1,12 @@
-"""Values and written sets."""
-
-import shutil
-import tempfile
-from pathlib import Path
-from typing import Any
+"""Values of a set."""
 
 import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array
-from partonlab.combination import correlated
-from partonlab.compression.methods import hessian_twin
-from partonlab.providers.productions import Destination
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Window
-from partonlab.sets.writing import WrittenSet, write_lhapdf
 
 
 def member_values(pdf: PdfSet, window: Window) -> Array:
@@ -60,36 +51,3 @@ def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
     count = errors.count if errors.is_monte_carlo else 0
     columns = {"member": np.arange(1, count + 1), "weight": errors.probabilities if count else np.empty(0)}
     return table(columns | ({} if copies is None else {"prior_member": copies}), f"The replicas of {pdf.label}.")
-
-
-def _remarks(pdf: PdfSet) -> dict[str, Any]:
-    if not (parts := correlated.correlated_parts(pdf)):
-        return {key: pdf.info[key] for key in ("Warning", "UncertaintyOverPDF4LHC") if key in pdf.info}
-    ratios = [
-        f"{part.name} flavour {code}: {value:.3f}"
-        for part in parts
-        for code, value in correlated.uncertainty_against_union(part).items()
-    ]
-    return {"Warning": f"{parts[0].name} is {correlated.WARNING}.", "UncertaintyOverPDF4LHC": ratios}
-
-
-def _write_whole(pdf: PdfSet, folder: Path) -> WrittenSet:
-    """A task may be run again after its worker dies, so it must cope with what that one left."""
-    folder.parent.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        written = write_lhapdf(pdf, Path(scratch, folder.name), _remarks(pdf))
-        shutil.rmtree(folder, ignore_errors=True)
-        Path(scratch, folder.name).rename(folder)
-    return written
-
-
-def write_set(destination: Destination) -> list[WrittenSet]:
-    """Writes the LHAPDF set FOLDER/sets/NAME and, for a weighted set, its twin NAME_hessian.
-
-    From Python the folder is `output_path`, and the result is the set's path.
-    """
-    pdf, folder = destination.pdf, destination.folder
-    written = [_write_whole(pdf, folder)]
-    if pdf.errors.weights is not None:
-        written.append(_write_whole(hessian_twin(pdf), folder.with_name(f"{folder.name}_hessian")))
-    return written

@@ -48,7 +48,8 @@ def _figure(figure: FigureBlock, number: int, anchor: str) -> str:
         f'<a class="open" href="#large-{anchor}" title="Enlarge"><img src="{_data_url("png", image)}" width="{width}" '
         f'height="{height}" alt="{html.escape(figure.caption or figure.name)}"></a>'
         f'<a class="close" href="#{anchor}" aria-label="Close"></a></div>'
-        f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {label_html(figure.caption)} {numbers}</figcaption>'
+        f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {label_html(figure.caption)} '
+        f"{numbers}</figcaption>"
         "</figure>"
     )
 
@@ -67,7 +68,8 @@ def _table(table: TableBlock, number: int, anchor: str) -> str:
     body = "".join(f"<tr>{''.join(cell('td', value, value) for value in row)}</tr>" for row in table.rows)
     return (
         f'<figure class="table" id="{anchor}"><figcaption><a href="#{anchor}"><b>Table {number}.</b></a> '
-        f"{label_html(table.caption)} {table.extent} {_download(f'tables/{table.name}.csv', table.csv, 'CSV')}</figcaption>"
+        f"{label_html(table.caption)} {table.extent} "
+        f"{_download(f'tables/{table.name}.csv', table.csv, 'CSV')}</figcaption>"
         f'<div class="scroll{" long" * (len(table.rows) > 24)}" tabindex="0">'
         f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></figure>"
     )
@@ -161,7 +163,8 @@ def render_html(report: Report, colophon: Colophon) -> str:
 <main>
 {page.filled(body)}
 <section class="made"><h{top} id="how-it-was-made">How this report was made</h{top}>
-{made}<p>{_download(ARCHIVE, colophon.archive, "Download the archive")}: the runcard, templates, style and lockfile.</p></section>
+{made}<p>{_download(ARCHIVE, colophon.archive, "Download the archive")}:
+the runcard, templates, style and lockfile.</p></section>
 </main>
 </body>
 </html>

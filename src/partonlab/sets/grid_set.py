@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -101,12 +100,9 @@ class GridSet(StoredSet):
         if len(shorter) < len(longer) and np.array_equal(shorter, longer[: len(shorter)]):
             raise InputError(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
 
-    def read_anchors(self, member: int, scales: Sequence[float]) -> tuple[Evaluator, list[Array]]:
+    def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
         file, evaluator = self._open(member)
-        needed, weights, spans = _row_plan(evaluator, tuple(scales))
-        rows = file.rows(needed)
-        anchors = (weights @ rows.reshape(len(needed), -1)).reshape(-1, *rows.shape[1:])
-        return evaluator, [anchors[span] for span in spans]
+        return evaluator, file.rows(evaluator.plan(scales)[0])
 
     def member_blocks(self, member: int) -> bytes | None:
         with reading(self.path_of(member)):
@@ -172,16 +168,3 @@ def fit_provenance(files: InputFiles) -> Provenance | None:
         return None
     with reading(files.paths[FIT_RUNCARD]):
         return Provenance.from_runcard(files.read(FIT_RUNCARD))
-
-
-@lru_cache(maxsize=64)
-def _row_plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, Array, list[slice]]:
-    """The Q knots to parse, the weights from those to every anchor, and each scale's anchors."""
-    by_scale = [evaluator.anchor_weights(q) for q in scales]
-    weights, ends = np.concatenate(by_scale), np.cumsum([len(anchors) for anchors in by_scale]).tolist()
-    needed = np.flatnonzero(weights.any(axis=0))
-    return (
-        needed,
-        weights[:, needed],
-        [slice(end - len(a), end) for a, end in zip(by_scale, ends, strict=True)],
-    )

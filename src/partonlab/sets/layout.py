@@ -96,6 +96,10 @@ class Evaluator:
         """[anchor, Q knot]."""
         return _anchors(self, q)[0]
 
+    def plan(self, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
+        """The Q knots that these scales need and, for each scale, its stretch of them and its weights on that."""
+        return _plan(self, scales)
+
     def evaluate(self, anchors: Array, x: Array, q: float) -> Array:
         """[member, anchor, flavour, x knot] as [member, flavour, x]."""
         knots, scales = self.layout.x, self.layout.q
@@ -142,6 +146,16 @@ def _anchors(evaluator: Evaluator, q: float) -> tuple[Array, tuple[bool, ...]]:
         raise InputError("its last Q knot is repeated, so it cannot be extrapolated to larger Q")
     weights, cubic = zip(*(scale_weights(knots, scale) for scale in scales), strict=True)
     return np.array(weights), cubic
+
+
+@lru_cache(maxsize=64)
+def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
+    by_scale = [evaluator.anchor_weights(q) for q in scales]
+    needed, steps = np.flatnonzero(np.concatenate(by_scale).any(axis=0)), []
+    for weights in by_scale:
+        first, last = np.flatnonzero(weights[:, needed].any(axis=0))[[0, -1]]
+        steps.append((slice(first, last + 1), weights[:, needed[first : last + 1]]))
+    return needed, steps
 
 
 @lru_cache(maxsize=8)

@@ -37,6 +37,7 @@ class _Group:
 
     evaluator: Evaluator
     members: list[int]
+    row_of: dict[int, int]  # by flavour code
     anchors: Array  # [member, anchor, flavour, x knot]
 
 
@@ -46,55 +47,66 @@ class StoredSet(PdfSet):
     member_files: list[str]
 
     @abstractmethod
-    def read_anchors(self, member: int, scales: Sequence[float]) -> tuple[Evaluator, list[Array]]:
-        """For each scale, the member's table as [anchor, flavour, x knot]."""
+    def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
+        """[Q knot, flavour, x knot], for the knots that `Evaluator.plan` asks for."""
 
     def path_of(self, member: int) -> Path:
         return self.files.paths[self.member_files[member]]
 
     def own_layouts(self) -> list[Layout]:
-        (groups,) = self._groups([self.domain.qmin]).values()
+        (groups,) = self._groups([self.domain.qmin], None).values()
         return list(dict.fromkeys(group.evaluator.layout for group in groups))
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         for x, q in requests:
             self.domain.require(self.name, x, q, extrapolate)
-        scale_bytes = 8 * len(self.member_files) * len(self.layout.x) * len(self.layout.codes)
+        flavour_bytes = 8 * len(self.member_files) * len(self.layout.x)
+        # A scan that cannot be remembered whole would only push out everything else, so it keeps just what it uses.
+        only = None if len(requests) * flavour_bytes * len(self.flavours) <= _PASS_BYTES[1] else set(codes)
+        scale_bytes = flavour_bytes * max(1, len(self.flavours if only is None else only.intersection(self.flavours)))
         step = max(1, _PASS_BYTES[0] // scale_bytes, min(8, _PASS_BYTES[1] // scale_bytes))
-        # A scan that cannot be remembered whole would only push out everything else.
-        remember = len(requests) * scale_bytes <= _PASS_BYTES[1]
+        step = len(requests) + 1 if only is None else step
         for start in range(0, len(requests), step):
             batch = requests[start : start + step]
-            groups = self._groups(list(dict.fromkeys(float(q) for _, q in batch)), remember)
+            groups = self._groups(list(dict.fromkeys(float(q) for _, q in batch)), only)
             for x, q in batch:
                 yield self._evaluate(groups[q], codes, np.asarray(x, dtype=float), float(q), extrapolate)
             del groups
 
-    def _groups(self, scales: list[float], remember: bool = True) -> dict[float, list[_Group]]:
+    def _groups(self, scales: list[float], only: set[int] | None) -> dict[float, list[_Group]]:
+        """With every flavour, and remembered; or with `only` some."""
         found = {q: memo.grids.get((self.files.key, q)) for q in scales}
-        if missing := [q for q in scales if found[q] is None]:
+        if missing := tuple(q for q in scales if found[q] is None):
             members = range(len(self.member_files))
             jobs = [members[start : start + _MEMBERS_PER_JOB] for start in members[::_MEMBERS_PER_JOB]]
-            read = in_threads(lambda job: self._read_groups(job, missing), jobs)
+            read = in_threads(lambda job: self._read_groups(job, missing, only), jobs)
             for position, q in enumerate(missing):
-                found[q] = [group for by_scale in read for group in by_scale[position]]
-                if remember:
+                found[q] = [by_scale[position] for job in read for by_scale in job]
+                if only is None:
                     memo.grids.put((self.files.key, q), found[q], sum(group.anchors.nbytes for group in found[q]))
         return found
 
-    def _read_groups(self, members: range, scales: list[float]) -> list[list[_Group]]:
-        alike: dict[Evaluator, dict[int, list[Array]]] = {}
+    def _read_groups(self, members: range, scales: tuple[float, ...], only: set[int] | None) -> list[list[_Group]]:
+        """For each kind of member among these, a group for each scale."""
+        alike: dict[Evaluator, dict[int, Array]] = {}
         for member in members:
             with reading(self.path_of(member)):
-                evaluator, anchors = self.read_anchors(member, scales)
-            alike.setdefault(evaluator, {})[member] = anchors
-        return [
-            [
-                _Group(evaluator, list(read), np.stack([anchors[position] for anchors in read.values()]))
-                for evaluator, read in alike.items()
-            ]
-            for position in range(len(scales))
-        ]
+                evaluator, knots = self.read_knots(member, scales)
+            alike.setdefault(evaluator, {})[member] = knots
+        found = []
+        for evaluator, read in alike.items():
+            kept = {code: column for code, column in evaluator.layout.column_of.items() if only is None or code in only}
+            table = np.stack([knots[:, list(kept.values())] for knots in read.values()])
+            flat, row_of = (
+                table.reshape(*table.shape[:2], len(kept) * table.shape[3]),
+                {code: row for row, code in enumerate(kept)},
+            )
+            anchors = (
+                (weights @ flat[:, span]).reshape(len(table), len(weights), *table.shape[2:])
+                for span, weights in evaluator.plan(scales)[1]
+            )
+            found.append([_Group(evaluator, list(read), row_of, each) for each in anchors])
+        return found
 
     def _evaluate(self, groups: list[_Group], codes: Sequence[int], x: Array, q: float, extrapolate: bool) -> Array:
         values = np.zeros((len(self.member_files), len(codes), len(x)))
@@ -108,7 +120,7 @@ class StoredSet(PdfSet):
                     inside = layout.domain.holds_q(q) and layout.domain.holds_x(x).all()
                     if not inside and group.evaluator.extrapolator not in ("continuation", "nearest"):
                         raise InputError(f"it sets `Extrapolator: {group.evaluator.extrapolator}`")
-                if present := [row for row, code in enumerate(codes) if code in layout.column_of]:
-                    anchors = group.anchors[:, :, [layout.column_of[codes[row]] for row in present]]
+                if present := [row for row, code in enumerate(codes) if code in group.row_of]:
+                    anchors = group.anchors[:, :, [group.row_of[codes[row]] for row in present]]
                     values[np.ix_(group.members, present)] = group.evaluator.evaluate(anchors, x, q)
         return values

@@ -85,11 +85,11 @@ class UnevolvedFit(StoredSet):
     def errors(self) -> ErrorModel:
         return ErrorModel("replicas", len(self._numbers))
 
-    def read_anchors(self, member: int, scales: Sequence[float]) -> tuple[Evaluator, list[Array]]:
+    def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
         layout, table, number = _parse(self.files.read(self.member_files[member]))
         if number not in (None, self._numbers[member]):
             raise InputError(f"it says replica: {number:g} but lies in replica_{self._numbers[member]}")
-        return Evaluator(layout), [table[None]] * len(scales)
+        return Evaluator(layout), table[None]
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         for replicas in super().scan(codes, requests, extrapolate):

@@ -78,7 +78,8 @@ def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> di
     if pdf.is_toy and steps:
         description = f"Made from toy fits; not for physics. {description}"
     origins = [
-        f"{source.name}: {source.info.get('Authors', 'authors not given')} ({source.info.get('Reference', 'no reference')})"
+        f"{source.name}: {source.info.get('Authors', 'authors not given')} "
+        f"({source.info.get('Reference', 'no reference')})"
         for source in pdf.ancestry()
         if source.files
     ]

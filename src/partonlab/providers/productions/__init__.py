@@ -1,0 +1,1 @@
+"""Arguments that are put together from several keys while the runcard is checked."""
