@@ -1,6 +1,7 @@
 """The command line. It imports the rest only when needed, so that help is instant."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -198,6 +199,8 @@ class _Messages(logging.Handler):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # batch jobs often have an ASCII locale, and help has Greek letters
     logger = logging.getLogger("partonlab")
     logger.handlers, logger.level = [_Messages()], logging.INFO
     # Batch systems stop a job with SIGTERM; as an interrupt it cleans up after itself.

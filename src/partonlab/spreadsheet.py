@@ -65,8 +65,8 @@ def read_sheet(files: InputFiles) -> Sheet:
     lines = {
         n: line for n, line in enumerate(text.splitlines(), 1) if line.strip() and not line.lstrip().startswith("#")
     }
-    last = next(reversed(lines.values()), "")
-    delimiter = next((mark for mark in ";\t|," if mark in last), " ")
+    # A title or a footer may hold any mark, but the delimiter is on most lines.
+    delimiter = next((mark for mark in ";\t|," if 2 * sum(mark in line for line in lines.values()) > len(lines)), " ")
     if delimiter == " ":
         lines = {number: line.strip() for number, line in lines.items()}
     try:

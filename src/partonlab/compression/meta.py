@@ -2,7 +2,8 @@
 
 Each function is x^a (1−x)^b times the exponential of Chebyshev polynomials in cos(π x^¼). The prior's
 centre is fitted in that form. Its members are fitted in the form linearised about that centre, which
-is what a Hessian set describes and, unlike the logarithm, exists for replicas that go negative.
+is what a Hessian set describes and, unlike the logarithm, exists for replicas that go negative. Where σ
+exceeds the centre, as at large x, the curve that they are linearised about follows σ instead.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -28,17 +29,15 @@ from partonlab.statistics.uncertainty import ErrorModel
 
 SCALE = 8.0
 _POLYNOMIALS = 12
-# Each fitted function: what it is in partons, the partons that it adds to, and the x up to which it is fitted.
+_LARGEST_X = 0.9
+# Each fitted function: what it is in partons, and the partons that it adds to.
 # Fitting valence quarks, rather than q and q̄ apart, is what keeps the number sum rules.
-_FUNCTIONS: list[tuple[dict[int, float], tuple[int, ...], float]] = [
-    ({GLUON: 1}, (GLUON,), 0.8),
-    ({2: 1, -2: -1}, (2,), 0.9),
-    ({1: 1, -1: -1}, (1,), 0.9),
-    ({-2: 1}, (2, -2), 0.7),
-    ({-1: 1}, (1, -1), 0.7),
-    *(({quark: 0.5, -quark: 0.5}, (quark, -quark), 0.7) for quark in (3, 4, 5)),
+_FUNCTIONS: list[tuple[dict[int, float], tuple[int, ...]]] = [
+    ({GLUON: 1}, (GLUON,)),
+    *(({quark: 1.0, -quark: -1.0}, (quark,)) for quark in (1, 2)),
+    *(({-quark: 1.0}, (quark, -quark)) for quark in (1, 2)),
+    *(({quark: 0.5, -quark: 0.5}, (quark, -quark)) for quark in (3, 4, 5)),
 ]
-_STRANGE = 5  # its place in that list
 PARAMETERS = (len(_FUNCTIONS) + 1) * (3 + _POLYNOMIALS)
 # A pull towards (1−x)^7 and no polynomials, which decides only what the prior leaves open.
 _DAMPING, _TYPICAL_FALL = 0.3, 7.0
@@ -51,11 +50,11 @@ def _form(x: Array) -> Array:
 
 
 def _solve(design: Array, targets: Array) -> Array:
-    damping = np.diag([_DAMPING, 0, 0, *[_DAMPING * 3] * _POLYNOMIALS])
+    damping = np.diag([_DAMPING, 1e-3, 1e-3, *[_DAMPING * 3] * _POLYNOMIALS])
     return np.asarray(np.linalg.solve(design.T @ design + damping**2, design.T @ targets))
 
 
-def _fit_centre(x: Array, central: Array, sigma: Array) -> Callable[[Array], Array]:
+def _fit_curve(x: Array, central: Array, sigma: Array) -> Callable[[Array], Array]:
     usable = central > 0
     if usable.sum() < 3:
         return np.zeros_like
@@ -77,24 +76,22 @@ def _fit_around(
 def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: int) -> Array:
     """From the prior's [member, parton, x] to the centre and `size` eigenvectors [member, parton, fine x]."""
 
-    def sampled(content: dict[int, float], reach: float) -> tuple[Array, Array, Array, Array]:
-        function = np.array([content.get(code, 0) for code in dglap.CODES]) @ values[..., x <= reach]
+    def sampled(content: dict[int, float]) -> tuple[Array, Array, Array, Callable[[Array], Array]]:
+        function = np.array([content.get(code, 0) for code in dglap.CODES]) @ values
         central, deviations = errors.central(function), errors.deviations(function)
-        return x[x <= reach], central, deviations, np.maximum(moments.norms(deviations), 1e-3 * np.abs(central) + 1e-9)
+        sigma = np.maximum(moments.norms(deviations), 1e-3 * np.abs(central) + 1e-12)
+        magnitude = np.hypot(central, sigma) * deviations.any(axis=0)
+        return central, deviations, sigma, _fit_curve(x, magnitude, 0.02 * magnitude + 1e-15)
 
-    parts, centres = [], []  # each part: where it goes, its centre, its deviations, and those in units of σ
-    for content, partons, reach in _FUNCTIONS:
-        points, central, deviations, sigma = sampled(content, reach)
-        centres.append(_fit_centre(points, central, sigma))
-        parts.append(
-            (dict.fromkeys(partons, 1), centres[-1](fine), *_fit_around(centres[-1], points, deviations, sigma, fine))
-        )
+    parts = []  # each: where it goes, its centre, its deviations, and those in units of σ
+    for content, partons in _FUNCTIONS:
+        central, deviations, sigma, envelope = sampled(content)
+        centre = _fit_curve(x, central, sigma)(fine)
+        parts.append((dict.fromkeys(partons, 1), centre, *_fit_around(envelope, x, deviations, sigma, fine)))
 
-    # s − s̄ changes sign, so its centre too takes the linearised form, about a curve that vanishes at x = 0.
-    points, central, deviations, sigma = sampled({3: 0.5, -3: -0.5}, _FUNCTIONS[_STRANGE][2])
-    fitted, scaled = _fit_around(
-        lambda z: z**0.5 * centres[_STRANGE](z), points, np.vstack([central, deviations]), sigma, fine
-    )
+    # s − s̄ changes sign, so its centre too takes the linearised form.
+    central, deviations, sigma, envelope = sampled({3: 0.5, -3: -0.5})
+    fitted, scaled = _fit_around(envelope, x, np.vstack([central, deviations]), sigma, fine)
     parts.append(({3: 1, -3: -1}, fitted[0], fitted[1:], scaled[1:]))
 
     directions = leading_directions(np.hstack([part[3] for part in parts]), size)
@@ -138,7 +135,7 @@ class MetaSet(DerivedSet):
     def _fit_and_evolve(self) -> tuple[Array, Array]:
         (prior,), size = self.sources, self.definition["size"]
         fine = dense_x(self.domain.xmin, 1, 600)
-        x = mixed_grid(self.domain.xmin, min(0.9, prior.domain.xmax), 60, 40)
+        x = mixed_grid(self.domain.xmin, min(_LARGEST_X, prior.domain.xmax), 60, 40)
         initial = fit_members(prior.errors, prior.values(dglap.CODES, x, SCALE), x, fine, size)
         alphas = float(prior.errors.central(prior.alphas([SCALE]))[0])
         return dglap.evolve(

@@ -1,15 +1,14 @@
 """What every observable offers: one prediction for each member and bin."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from partonlab import memo
 from partonlab.arrays import Array
+from partonlab.labels import Labelled
 from partonlab.sets.base import PdfSet
 
 
@@ -22,14 +21,15 @@ class Bins:
     edges: Array | None = None  # [bin, low and high]; without them the bins are points on a curve
     scale: str = "linear"
 
+    def describe(self, position: int) -> str:
+        return f"bin {position + 1}" if self.x_label == "bin" else f"{self.x_label} = {self.centres[position]:.4g}"
+
     def index(self) -> dict[str, Array]:
         """The first columns of a table with one row a bin."""
         return {"bin": np.arange(1, len(self.centres) + 1)} | self.columns
 
 
-class Observable(ABC):
-    name: str
-    label: str
+class Observable(Labelled, ABC):
     key: str
 
     @abstractmethod
@@ -59,11 +59,3 @@ class Observable(ABC):
         """The observable as it applies to these sets, and the values of each."""
         observable = self.on(sets, extrapolate)
         return observable, [observable.values(pdf, extrapolate) for pdf in sets]
-
-    def labelled(self, label: str) -> Self:
-        twin = copy.copy(self)
-        twin.label = label
-        return twin
-
-    def __str__(self) -> str:
-        return self.label

@@ -65,7 +65,7 @@ def plot_pdf_observable_correlations(
     axes: Axes,
 ) -> list[Plot]:
     """That correlation for up to six evenly spread bins, one figure a flavour."""
-    points = window.on([uncertain_pdf])
+    points, bins = window.on([uncertain_pdf]), observable.on([uncertain_pdf], window.extrapolate).bins
     rho = pdf_observable_correlation_table.iloc[:, 2:].to_numpy().T.reshape(-1, len(points.flavours), len(points.x))
     drawn = np.unique(np.linspace(0, len(rho) - 1, _MOST_BINS_DRAWN).round().astype(int))
     return per_flavour(
@@ -73,7 +73,7 @@ def plot_pdf_observable_correlations(
         axes,
         f"correlation with {observable.label}, for {uncertain_pdf.label}.",
         "correlation with the observable",
-        lambda row: (Curve(f"bin {b + 1}", points.x, rho[b, row], n, dash=n) for n, b in enumerate(drawn)),
+        lambda row: (Curve(bins.describe(b), points.x, rho[b, row], n, dash=n) for n, b in enumerate(drawn)),
         **CORRELATION_AXIS,
     )
 

@@ -190,4 +190,6 @@ def plot_combined_predictions(
         error_band(method, bins.centres, ratio(central, unit), ratio(sigma, np.abs(unit)), n, dash=n, **binned(bins))
         for n, (method, (central, sigma)) in enumerate(found.items())
     ]
+    if len(bins.centres) > 1:  # the bands would all but coincide, so only the first is shaded
+        curves[1:] = [replace(c, band=None, sigma=c.band and c.band[1] - c.y) for c in curves[1:]]
     return _over_bins(observable, _combined_caption(pdfs, combined_pairing), curves, "the PDF4LHC combination", axes)

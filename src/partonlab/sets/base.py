@@ -1,14 +1,14 @@
 """What every set offers, whether it is read from files or derived from other sets."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import TypeAlias
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
+from partonlab.labels import Labelled
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.info import Info
 from partonlab.sets.layout import Domain, Layout
@@ -18,11 +18,9 @@ from partonlab.statistics.uncertainty import ErrorModel
 Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
 
 
-class PdfSet(ABC):
+class PdfSet(Labelled, ABC):
     """A light handle. Its attributes are known at once; its methods and properties may do heavy work."""
 
-    name: str
-    label: str
     key: str  # equal only for sets with equal values: the key of everything remembered about it
     identity: str  # seeds random draws, so it is free of paths and labels
     kind: str  # as in ErrorModel
@@ -90,14 +88,6 @@ class PdfSet(ABC):
         if self.kind == "unknown" or self.size == 0 or (self.size == 1 and self.kind == "replicas"):
             cause = "no ErrorType that LHAPDF knows" if self.kind == "unknown" else "too few members"
             raise InputError(f"{self.name} has no uncertainty: it has {cause}.", "pdf")
-
-    def labelled(self, label: str) -> Self:
-        twin = copy.copy(self)
-        twin.label = label
-        return twin
-
-    def __str__(self) -> str:
-        return self.label
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

@@ -66,10 +66,10 @@ def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
 
 
 def values(files: InputFiles, member_files: Sequence[str], codes: Sequence[int], x: Array, q: float) -> Array:
-    points = x.tolist()
+    points, scales = x.tolist(), [q] * len(x)
     with _reported(files):
-        members = _members(files, member_files)
-        return np.array([[[pdf.xfxQ(code, point, q) for point in points] for code in codes] for pdf in members])
+        found = [pdf.xfxQ(list(codes), points, scales) for pdf in _members(files, member_files)]
+    return np.reshape(found, (len(found), len(x), len(codes))).swapaxes(1, 2)
 
 
 def alphas(files: InputFiles, member_files: Sequence[str], scales: Sequence[float]) -> Array:
