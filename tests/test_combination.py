@@ -186,3 +186,20 @@ def test_no_template_can_hide_a_correlated_combination(fits, run):
     assert "that of the PDF4LHC combination" in texts[0] and "UncertaintyOverPDF4LHC" in texts[1]
     ratios = API.combination_uncertainty_table(pdf={"combine": fits, "method": "average"}, **KEYS).ratio
     np.testing.assert_allclose(ratios, np.sqrt((1 + 0.6) / 2), atol=0.05)
+
+
+def test_written_combinations_still_say_what_they_are(fits, run):
+    folder = API.write_set(pdf={"combine": fits, "method": "average"}, set_name="mean", output_path="earlier")
+    assert run(f"pdf: {{compress: '{folder}', size: 5}}\nactions_: [write_set]")[0] == 0
+    for name in ("index.md", "sets/mean_cmc5/mean_cmc5.info"):
+        assert "underestimates the uncertainty" in Path("output", name).read_text()
+
+
+def test_differences_cannot_hide_in_a_table_or_a_mixture():
+    synthetic.write_set("old/set", 5), synthetic.write_set("new/set", 9, OrderQCD=0)
+    synthetic.write_set("strong", AlphaS_MZ=None, AlphaS_Vals=[0.4, 0.33, 0.25, 0.25, 0.2, 0.13, 0.09])
+    mixture = API.write_set(pdf={"combine": ["old/set", "new/set"], "accept": "order"})
+    assert API.pdf(pdf=mixture).errors.count == 8
+    for other, word in ((mixture, "order"), ("strong", "alphas")):
+        with pytest.raises(InputError, match=rf"accept: \[{word}\]"):
+            API.pdf(pdf={"combine": ["old/set", other]})

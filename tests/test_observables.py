@@ -176,6 +176,8 @@ SAVED = {
     "pandas without index": "0,1\n2.5,20\n1.25,10\n3.75,30\n",
     "savetxt": "# W Z\n  2.5   2.0D+01\n  1.25  10\n  3.75  30\n",
     "tabs, sorted": "W\tZ\tReplica\n3.75\t30\t2\n2.5\t20\t0\n1.25\t10\t1\n",
+    "shuffled, commented header": "# member W Z\n2 3.75 30\n0 2.5 20\n1 1.25 10\n",
+    "pandas with members": ",Replica number,W,Z\n0,1,1.25,10\n1,0,2.5,20\n2,2,3.75,30\n",
     "no member 0": "member,W,Z\n1,1.25,10\n2,3.75,30\n",
 }
 
@@ -212,3 +214,13 @@ def test_kinematics_come_from_a_users_table(reference):
     (figure,) = API.plot_kinematic_coverage(kinematics="points.csv")
     drawn = np.concatenate([line.get_xydata() for line in figure.axes[0].lines])
     np.testing.assert_allclose(drawn, expected[["x", "Q2"]])
+
+
+def test_sets_of_one_name_get_their_own_tables():
+    pdfs = [synthetic.write_set("set", 3), synthetic.write_set("new/set", 3)]
+    for number in (1, 2):
+        np.savetxt(f"{number}.txt", np.full(3, number))
+    table = API.predictions_table(pdfs=pdfs, observable={"tables": {"set": "1.txt", "new/set": "2.txt"}})
+    assert list(table.central) == [1, 2]
+    with pytest.raises(InputError, match="would serve two sets"):
+        API.predictions_table(pdfs=pdfs, observable={"tables": {"set": "1.txt"}})

@@ -1,5 +1,9 @@
 import hashlib
+import os
+import platform
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -144,3 +148,32 @@ def test_the_archive_of_format_1_still_reruns(what, run):
     shutil.unpack_archive(Path(__file__).with_name("archives") / "format-1.zip", "fixture")
     status, printed = run.command("rerun", Path("fixture", what), "--path", "fixture/inputs")
     assert status == 0 and "Reproduced: all 13 results." in printed
+
+
+def test_the_tail_of_a_falling_column_counts():
+    assert not compare_tables(b"v\n10\n1e-4\n1e-8\n1e-11\n", b"v\n10\n1e-4\n1e-8\n2e-11\n")[0]
+
+
+def test_a_providers_value_is_compared(run):
+    Path("mine.py").write_text("def answer(): return 1.5")
+    assert (
+        run("actions_: [answer]", "-x", "mine.py")[0]
+        == 0
+        == run.command("rerun", "output/index.html", "-x", "mine.py")[0]
+    )
+    Path("other.py").write_text("def answer(): return 2.5")
+    status, printed = run.command("rerun", "output/index.html", "-x", "other.py")
+    assert status == 1 and "different by 1" in printed
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 kernel of OpenBLAS")
+def test_compression_reproduces_under_other_rounding(run):
+    sets = ", ".join(
+        f"{{compress: demo_refit_1, method: {method}, size: 12}}" for method in ("cmc", "weighted", "mc2h")
+    )
+    assert run(f"pdfs: [{sets}]\nactions_: [fidelity_summary_table, pdfs sum_rules_table, pdfs write_set]")[0] == 0
+    command = [sys.executable, "-m", "partonlab", "rerun", "output"]
+    finished = subprocess.run(
+        command, env=os.environ | {"OPENBLAS_CORETYPE": "Sandybridge"}, capture_output=True, text=True
+    )
+    assert finished.returncode == 0, finished.stdout

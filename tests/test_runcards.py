@@ -86,6 +86,8 @@ def tables():
             "more than 1000 uses",
         ),
         ("template_text: '{@report@}'", "without end"),
+        ("template: ~draft.md", "Cannot find the template"),
+        ("inner:\n  sets: {s: a}\ntemplate_text: x", "card.yaml:2: `sets` can be given only at the top level"),
     ],
     ids=lambda value: value[-40:],
 )
@@ -161,6 +163,7 @@ actions_: ["report(main=True, mathjax=True)"]
 def test_an_unused_key_is_reported(fits, run):
     status, printed = run(f"{PAIR}sqrts: 7000\n{TABLE}")
     assert status == 0 and printed.count("warning") == 1 and "card.yaml:2: no action uses `sqrts`" in printed
+    assert "sets_table does not use `pdf`" in run("pdfs: [a]\nactions_: [sets_table(pdf=b)]")[1]
 
 
 def test_each_member_is_read_once_for_all_pairs_and_its_checksum(fits, run, monkeypatch):
@@ -277,6 +280,13 @@ def test_a_runcard_reads_no_file_but_its_own_templates(run, tmp_path_factory):
         for text in (f"template: {name}", f"template_text: '{{@include {name}@}}'"):
             assert "cannot be a template" in run(text)[1]
     assert "Unknown key 'output_path'" in run("output_path: /tmp\ntemplate_text: x")[1]
+
+
+def test_doubts_about_a_pairing_reach_every_report_and_the_api(fits, run, caplog):
+    assert run(f"{PAIR}pairing: member\n{TABLE}")[0] == 0 and page().count("on the runcard's word") == 1
+    assert run(f"{PAIR}pairing: member\nflavours: g")[0] == 0 and page().count("on the runcard's word") == 1
+    API.methodology_ranking_table(pair=fits, pairing="member", xmin=0.1)
+    assert "does not use `xmin`" in caplog.text and "on the runcard's word" in caplog.text
 
 
 def test_the_api_checks_its_keys_and_writes_nothing(fits):

@@ -133,3 +133,25 @@ def test_a_set_appears_whole_or_not_at_all():
 def test_a_name_cannot_be_a_path(name):
     with pytest.raises(InputError, match="cannot name a set"):
         API.write_set(sets={name: {"compress": synthetic.write_set("source"), "size": 3}}, pdf=name)
+
+
+@pytest.mark.parametrize("keys", [{"method": "lognormal"}, {"method": "watt_thorne"}], ids=str)
+def test_sets_that_are_not_linear_in_their_source_are_the_same_on_disk(keys):
+    synthetic.write_set("source", values=synthetic.tables(5, spread=0.7), ErrorType="hessian", ForcePositive=1)
+    pdf = {"sample": "source", "size": 9, **keys}
+    for q in (1.7, 4.5, 50):
+        np.testing.assert_allclose(
+            *(API.member_values(pdf=each, Q0=q) for each in (API.write_set(pdf=pdf), pdf)), atol=1e-6
+        )
+
+
+def test_another_interpolator_is_not_approximated(lhapdf):
+    with pytest.raises(InputError, match="has its own Interpolator"):
+        API.write_set(pdf=synthetic.write_set("source", Interpolator="log"))
+
+
+def test_a_twin_is_not_left_describing_another_set():
+    synthetic.write_set("source", 12)
+    API.write_set(pdf={"compress": "source", "method": "weighted", "size": 4}, set_name="small")
+    with pytest.raises(InputError, match="is the twin of"):
+        API.write_set(pdf={"compress": "source", "size": 4}, set_name="small")

@@ -5,6 +5,7 @@ API.s_correlation_table(pair=["demo_a", "demo_b"], Q0=1.7)
 """
 
 import base64
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -68,7 +69,8 @@ class Api:
         runcard, output, graph = _copied(keys), OutputFolder(Path(output_path)), Graph()
         check_names(runcard, [], self._registry)
         context = Context(Finder([Path.cwd()], self._download), output)
-        target = graph.resolve(action, Scope.of(runcard, self._registry, Defaults(), context), None)
+        scope = Scope.of(runcard, self._registry, Defaults(), context)
+        target = graph.resolve(action, scope, None)
         # Sets handed over as objects are inputs too, although the finder never saw them.
         handed = [path for pdf in leaves(target) if isinstance(pdf, PdfSet) for path in pdf.input_paths()]
         opened = [path for files in context.finder.inputs() for path in files.paths.values()]
@@ -90,6 +92,9 @@ class Api:
             )
             if context.written_sets:
                 output.commit(inputs, replaces_report=False)
+        unused = [f"{action} does not use `{key}`." for key in runcard if key not in scope.session.used]
+        for warning in (*unused, *application.warnings_of(list(graph.tasks.values()))):
+            logging.getLogger(__name__).warning(warning)
         return filled(target, results)
 
     def _for_python(self, result: Any, is_toy: bool, output: OutputFolder) -> Any:
@@ -116,7 +121,9 @@ class Api:
                 f"Unknown action '{action}'." + ("" if action.startswith("_") else did_you_mean(action, dir(self)))
             )
 
-        def call(**keys: Any) -> Any:
+        def call(*positional: Any, **keys: Any) -> Any:
+            if positional:
+                raise TypeError(f"{action} takes the runcard's keys by name, as in pair=['A', 'B'].")
             return self(action, **keys)
 
         call.__name__, call.__doc__ = action, terminal_help(action, self._registry)

@@ -13,6 +13,11 @@ def ratio(numerator: Any, denominator: Any) -> Array:
     return np.asarray(np.divide(numerator, np.where(np.equal(denominator, 0), np.nan, denominator)))
 
 
+def without_noise(values: Array, scale: Array | float = 1) -> Array:
+    """Zero in place of what is only rounding beside `scale`, which would differ from one processor to another."""
+    return np.where(np.abs(values) < 1e-12 * scale, 0.0, values)
+
+
 def defined_mean(values: Array, axis: int | None = None) -> Array:
     """The mean of the entries that are not NaN; NaN if there are none."""
     return ratio(np.nansum(values, axis=axis), np.sum(~np.isnan(values), axis=axis))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from partonlab import __version__
 from partonlab.errors import InputError, did_you_mean
-from partonlab.files import available_cores, read_text
+from partonlab.files import available_cores, expanded, read_text
 from partonlab.plots.styles import FORMATS, default_style, read_style
 
 if TYPE_CHECKING:
@@ -106,7 +106,9 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
     if options.runcard is None:
         parser.error("give a runcard; `partonlab example` lists some to start from")
-    path = options.runcard.expanduser()
+    path = expanded(options.runcard)
+    if path.is_dir() or path.suffix == ".html":
+        raise InputError(f"{path} is not a runcard. To check a report, use `partonlab rerun {path}`.")
     text = read_text(path)
     styles = (default_style(), *([read_style(options.style)] if options.style else []))
 
@@ -138,7 +140,8 @@ def _rerun(arguments: Sequence[str]) -> int:
     add(
         "--path",
         type=Path,
-        action="append",
+        nargs="+",
+        action="extend",
         default=[],
         metavar="INPUTS_FOLDER",
         help="look for the inputs here first",

@@ -17,6 +17,10 @@ class InputError(Exception):
         self.key = key
         self.where = where
 
+    def _render_traceback_(self) -> list[str]:
+        """A notebook shows this in place of a traceback."""
+        return [f"InputError: {self}"]
+
     def __str__(self) -> str:
         return f"{self.where}: {self.message}" if self.where else self.message
 

@@ -25,6 +25,11 @@ def in_threads(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
         return list(pool.map(function, items))
 
 
+def expanded(path: str | Path) -> Path:
+    """With `~` for the home folder. Unlike Path.expanduser, it leaves a name such as ~draft.md alone."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 

@@ -1,6 +1,6 @@
 """Combinations of paired replicas: the average (Eqs. 25, 29) and BLUE (Eqs. 21-23) of arXiv:2110.08274."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,12 +8,13 @@ from partonlab.arrays import Array, ratio
 from partonlab.combination.criteria import require_compatible
 from partonlab.errors import InputError
 from partonlab.seeds import digest
-from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import Definition, DerivedSet, LinearSet, Recipe
 from partonlab.sets.pairing import Pairing
 from partonlab.sets.provenance import Provenance
 from partonlab.statistics import combination, moments
 
+RATIO_KEY = "UncertaintyOverPDF4LHC"
 WARNING = (
     "a correlated combination, which underestimates the uncertainty because pairing replicas captures only the "
     "data-driven part of the correlation between sets (arXiv:2110.08274, section 3.2)"
@@ -62,11 +63,10 @@ def _recipe(definition: Definition) -> Recipe:
 class BlueSet(LinearSet):
     """It has the average's replicas and α_s, with weights fitted for each flavour, x and Q."""
 
-    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        matching, weights = pairing_of(self.definition).matching(), self.recipe.weights
-        for parts in self.scan_sources(codes, requests, extrapolate):
-            replicas = combination.blue(np.stack(matching.select(parts)), weights).replicas
-            yield np.concatenate([moments.mean(replicas, weights)[None], replicas])
+    def combine(self, parts: Sequence[Array]) -> Array:
+        matching = pairing_of(self.definition).matching()
+        replicas = combination.blue(np.stack(matching.select(parts)), matching.weights).replicas
+        return np.concatenate([moments.mean(replicas, matching.weights)[None], replicas])
 
 
 def correlated_parts(pdf: PdfSet) -> list[DerivedSet]:
@@ -76,6 +76,11 @@ def correlated_parts(pdf: PdfSet) -> list[DerivedSet]:
         for part in pdf.ancestry()
         if isinstance(part, DerivedSet) and part.definition.method in ("average", "blue")
     ]
+
+
+def written_correlated_parts(pdf: PdfSet) -> list[PdfSet]:
+    """The sets on disk, among those it is made from, whose header says that they hold one."""
+    return [part for part in pdf.ancestry() if part.files and isinstance(part.info.get(RATIO_KEY), list)]
 
 
 def union_sigma(sources: Sequence[PdfSet], values: Sequence[Array]) -> tuple[Array, Array]:

@@ -3,9 +3,8 @@
 from collections.abc import Collection, Sequence
 
 from partonlab.errors import InputError
-from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import particle, perturbative_order
+from partonlab.sets.derived import alphas_at_z, particle, perturbative_order
 
 # Headers give one nominal α_s(M_Z) with different rounding: 0.118, 0.117997, 0.1180024.
 _SAME = 5e-5
@@ -13,7 +12,7 @@ _SAME = 5e-5
 CRITERIA = {
     "particle": ("particle", particle),
     "order": ("perturbative order (0 is LO)", perturbative_order),
-    "alphas": ("α_s(M_Z)", lambda pdf: header.number(pdf.info, "AlphaS_MZ")),
+    "alphas": ("α_s(M_Z)", alphas_at_z),
 }
 
 

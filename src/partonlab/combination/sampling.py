@@ -3,14 +3,13 @@
 `watt_thorne` is arXiv:1205.4024; `asymmetric` and `lognormal` are Hou et al., arXiv:1607.06066.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.sets.base import Request
-from partonlab.sets.derived import Definition, LinearSet, Recipe, apply
+from partonlab.sets.derived import Definition, LinearSet, Recipe
 
 # In the logarithm an error member that touches zero would swamp all the others.
 _SMALLEST_RATIO = 1e-2
@@ -45,13 +44,15 @@ def _recipe(definition: Definition) -> Recipe:
 class _LogNormalSet(LinearSet):
     """The asymmetric recipe on ln(x·f); on x·f itself where a member is negative or the centre is zero."""
 
-    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        matrix = self.recipe.matrix
-        for (members,) in self.scan_sources(codes, requests, extrapolate):
-            values = apply(matrix, members)
-            positive = (members[0] > 0) & (members.min(axis=0) >= 0)
-            centre = members[0, positive]
-            logarithms = matrix[1:] @ np.log(np.maximum(members[:, positive] / centre, _SMALLEST_RATIO))
-            factors = np.exp(logarithms - logarithms.max(axis=0))
-            values[1:, positive] = centre * factors / factors.mean(axis=0)
-            yield values
+    @property
+    def is_tabulated(self) -> bool:
+        return True
+
+    def combine(self, parts: Sequence[Array]) -> Array:
+        (members,), values = parts, super().combine(parts)
+        positive = (members[0] > 0) & (members.min(axis=0) >= 0)
+        centre = members[0, positive]
+        logarithms = self.recipe.matrix[1:] @ np.log(np.maximum(members[:, positive] / centre, _SMALLEST_RATIO))
+        factors = np.exp(logarithms - logarithms.max(axis=0))
+        values[1:, positive] = centre * factors / factors.mean(axis=0)
+        return values

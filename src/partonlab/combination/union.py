@@ -29,15 +29,13 @@ def union_set(definition: Definition) -> PdfSet:
 
 
 def _share(definition: Definition) -> int:
-    counts = {pdf.name: pdf.size or pdf.errors.count for pdf in definition.sources if pdf.kind == "replicas"}
-    if definition["size"] is None:
-        return min(counts.values(), default=_HESSIAN_SHARE)
-    share: int = definition["size"] // len(definition.sources)
-    for pdf in definition.sources:
-        if counts.get(pdf.name, share) < share and pdf.errors.weights is None:
-            raise InputError(
-                f"size: {definition['size']} needs {share} replicas of each set, but {pdf.name} has {counts[pdf.name]}."
-            )
+    counts = [(pdf, pdf.size or pdf.errors.count) for pdf in definition.sources if pdf.kind == "replicas"]
+    if (size := definition["size"]) is None:
+        return min((count for _, count in counts), default=_HESSIAN_SHARE)
+    share: int = size // len(definition.sources)
+    for pdf, count in counts:
+        if count < share and pdf.errors.weights is None:
+            raise InputError(f"size: {size} needs {share} replicas of each set, but {pdf.name} has {count}.")
     return share
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from partonlab import seeds
-from partonlab.arrays import Array, ratio, rms
+from partonlab.arrays import Array, ratio, rms, without_noise
 from partonlab.compression.sample import mixed_grid
 from partonlab.sets.layout import Domain
 from partonlab.statistics import moments
@@ -61,7 +61,7 @@ def errors_against(prior: Summary, reduced: Summary) -> Array:
         reduced.shape[1] - prior.shape[1],
         reduced.correlations - prior.correlations,
     )
-    return np.array([rms(difference) for difference in differences])
+    return without_noise(np.array([rms(difference) for difference in differences]), 1e3)
 
 
 def random_subset_errors(prior: Summary, size: int, trials: int, seed: int) -> Array:

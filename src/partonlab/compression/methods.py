@@ -14,8 +14,10 @@ from partonlab.observables.prediction_table import PredictionTable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import Definition, DerivedSet, LinearSet, Recipe
+from partonlab.sets.window import Limit
 from partonlab.statistics.uncertainty import ErrorModel
 
+TWIN_METHOD = "same mean and covariance"
 SELECTIONS = ("affinity", "cmc", "weighted")
 
 
@@ -50,7 +52,7 @@ def compressed_set(definition: Definition) -> DerivedSet:
     if prior.size is not None:
         _check_size(definition)
     if "Q0" in options:
-        low, high = sample.x_range(definition, 0.9)
+        low, high = sample.x_range(definition)
         if low >= high:
             raise InputError(f"xmin ({low:g}) must be below xmax ({high:g}).")
         prior.domain.require(prior.name, np.array([low, high]), sample.low_scale(definition), False)
@@ -92,7 +94,7 @@ def _standardised(errors: ErrorModel, values: Array) -> Array:
 
 def _published_points(pdf: PdfSet, definition: Definition) -> Array:
     """[member, flavour, x], where the published error function looks."""
-    low, high = sample.x_range(definition, 1)
+    low, high = sample.x_range(definition, published=True)
     x = error_function.X_GRID[(low <= error_function.X_GRID) & (high >= error_function.X_GRID)]
     if len(x) < 5:
         raise InputError("The published error function has fewer than 5 of its points between xmin and xmax.")
@@ -149,7 +151,7 @@ def _weighted(definition: Definition) -> Recipe:
 
 def _affinity(definition: Definition) -> Recipe:
     (prior,) = definition.sources
-    x = sample.mixed_grid(*sample.x_range(definition, 0.9), 50, 50)
+    x = sample.mixed_grid(*sample.x_range(definition), 50, 50)
     curves = prior.errors.core(
         sample.evaluate(prior, sample.flavours(definition, 3), x, [sample.low_scale(definition)])
     )
@@ -162,7 +164,7 @@ def _affinity(definition: Definition) -> Recipe:
 
 
 def _published_deviations(prior: PdfSet, definition: Definition, scales: list[float]) -> list[Array]:
-    x = sample.mixed_grid(*sample.x_range(definition, 1), 50, 50)
+    x = sample.mixed_grid(*sample.x_range(definition, published=True), 50, 50)
     values = sample.evaluate(prior, sample.flavours(definition, 3), x, scales)
     return [columns(prior.errors.deviations(part)) for part in np.split(values, len(scales), axis=1)]
 
@@ -208,7 +210,7 @@ def _smpdf(definition: Definition) -> Recipe:
     scales = np.concatenate([observable.bin_scales() for observable in definition["observables"]])[varies]
     distinct, position = np.unique(np.clip(scales, prior.domain.qmin, prior.domain.qmax), return_inverse=True)
     deviations = _published_deviations(
-        prior, definition.changed(xmin=None, xmax=None, flavours=None), distinct.tolist()
+        prior, definition.changed(xmin=Limit(1e-5, True), xmax=Limit(1, True), flavours=None), distinct.tolist()
     )
     return Recipe.eigenvectors(prior, smpdf.published(responses, [deviations[i] for i in position], tolerance, predict))
 
@@ -219,7 +221,7 @@ def hessian_twin(pdf: PdfSet) -> PdfSet:
     normal = np.sqrt(pdf.errors.probabilities)
     normal[0] += 1
     reflection = np.eye(len(normal)) - np.outer(normal, normal) / normal[0]
-    return _AlongDirections(f"{pdf.name}_hessian", pdf, reflection[1:], "same mean and covariance")
+    return _AlongDirections(f"{pdf.name}_hessian", pdf, reflection[1:], TWIN_METHOD)
 
 
 _RECIPES: dict[str, Callable[[Definition], Recipe]] = {

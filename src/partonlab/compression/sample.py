@@ -1,5 +1,7 @@
 """The points at which a prior is shown to the optimisers."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from partonlab.arrays import Array, columns
@@ -10,7 +12,6 @@ from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, flavour, r
 
 # A flavour whose σ is below this at every x holds only rounding, as b does below its threshold in NNPDF3.0.
 _NOISE = 1e-6
-_LOW_SCALE = 1.7
 _HIGH_SCALE = 30.0
 
 
@@ -24,14 +25,16 @@ def mixed_grid(low: float, high: float, logarithmic: int, linear: int) -> Array:
     return np.unique(np.concatenate(parts))
 
 
-def x_range(definition: Definition, high: float) -> tuple[float, float]:
-    domain = definition.sources[0].domain
-    return definition["xmin"] or max(1e-5, domain.xmin), definition["xmax"] or min(high, domain.xmax)
+def x_range(definition: Definition, published: bool = False) -> tuple[float, float]:
+    """The published forms go up to x = 1 unless told otherwise."""
+    domain, high = definition.sources[0].domain, definition["xmax"]
+    high = replace(high, value=1) if published and high.is_default else high
+    return definition["xmin"].at_least(domain.xmin), high.at_most(domain.xmax)
 
 
-def low_scale(definition: Definition, default: float = _LOW_SCALE) -> float:
-    domain = definition.sources[0].domain
-    return float(definition["Q0"] or min(max(default, domain.qmin), domain.qmax))
+def low_scale(definition: Definition, published: float | None = None) -> float:
+    domain, scale = definition.sources[0].domain, definition["Q0"]
+    return float(np.clip(published or scale.value, domain.qmin, domain.qmax) if scale.is_default else scale.value)
 
 
 def partons(pdf: PdfSet, heaviest: int = 6) -> list[Flavour]:
@@ -55,7 +58,9 @@ def informative(pdf: PdfSet, values: Array) -> Array:
     sigma = pdf.errors.sigma(values)
     kept = (sigma > 0) & (sigma.max(axis=1, keepdims=True) > _NOISE * min(1, sigma.max()))
     for row in range(len(kept)):
-        kept[row] &= not any(np.array_equal(values[:, row], values[:, earlier]) for earlier in range(row))
+        # Equal columns of a file come out of a matrix product equal only to rounding, which varies by processor.
+        rounding = 1e-12 * np.abs(values[:, row]).max()
+        kept[row] &= all(np.abs(values[:, row] - values[:, earlier]).max() > rounding for earlier in range(row))
     if not kept.any():
         raise InputError(f"{pdf.name} has no uncertainty in the flavours and range of x asked for.")
     return np.asarray(kept)
@@ -64,7 +69,7 @@ def informative(pdf: PdfSet, values: Array) -> Array:
 def sampled_points(definition: Definition) -> Array:
     """[member, point]: the prior at Q0, and at a higher scale on a coarser grid, which evolution has smoothed."""
     (prior,) = definition.sources
-    low, span = low_scale(definition), x_range(definition, 0.92)
+    low, span = low_scale(definition), x_range(definition)
     grids = {
         min(max(_HIGH_SCALE, low), prior.domain.qmax): mixed_grid(*span, 16, 18),
         low: mixed_grid(*span, 28, 36),

@@ -46,7 +46,7 @@ def pack(
     runcard: str,
     templates: Mapping[str, str],
     styles: Iterable[str],
-    set_summaries: Mapping[str, bytes],
+    evidence: Mapping[str, bytes],
     record: Mapping[str, Any],
 ) -> dict[str, bytes]:
     """The files of `input/`, by name."""
@@ -57,7 +57,7 @@ def pack(
         stored[name] = f"templates/{stem}{f'_{len(files)}' if clash else ''}.md"
         files[stored[name]] = text.encode()
     style_files = dict(zip(("style.mplstyle", "user.mplstyle"), (text.encode() for text in styles), strict=False))
-    files |= style_files | {set_summary_name(name): table for name, table in sorted(set_summaries.items())}
+    files |= style_files | dict(sorted(evidence.items()))
     lock = {
         "format": FORMAT,
         "versions": versions(),

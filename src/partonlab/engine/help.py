@@ -33,11 +33,8 @@ def keys_of(name: str, registry: Registry) -> list[str]:
         elements = [registry.keys[loop].element for loop in function.fuzzyspec if loop in registry.keys]
         inner = keys_of(getattr(function.function, "__name__", function.function), registry)
         return [*function.fuzzyspec, *(key for key in inner if key not in elements)]
-    return list(
-        dict.fromkeys(
-            key for parameter in inspect.signature(function).parameters for key in keys_of(parameter, registry)
-        )
-    )
+    asked = *getattr(function, "reads", ()), *inspect.signature(function).parameters
+    return list(dict.fromkeys(key for parameter in asked for key in keys_of(parameter, registry)))
 
 
 def _key_rows(registry: Registry, names: list[str]) -> list[Row]:

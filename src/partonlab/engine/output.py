@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from filelock import FileLock, Timeout
 
 from partonlab.errors import InputError
-from partonlab.files import in_threads, joint_checksum, sha256
+from partonlab.files import expanded, in_threads, joint_checksum, sha256
 
 _STATE = ".partonlab"
 _SETS = "sets/"
@@ -44,7 +44,7 @@ class OutputFolder:
     """Entries are files, and whole folders under sets/. The manifest holds the checksums that make them ours."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = expanded(path).absolute()
         self._state = self.path / _STATE
         self._work = self._state / f"run-{uuid.uuid4().hex}"
         self.staging = self._work / "new"

@@ -57,6 +57,7 @@ class Planner:
     def __init__(self, templates: Templates) -> None:
         self.graph = Graph()
         self.outline: list[str | Slot] = []
+        self.warnings: list[str] = []
         self._templates = templates
         self._stems: dict[Any, str] = {}
         self._taken: set[str] = set()
@@ -89,7 +90,7 @@ class Planner:
                         self._add_report(inner, depth + 1)
                     else:
                         self.outline += [" "] * bool(position)
-                        self.add_result(node.name, inner, node.where)
+                        self._add_tag(node, inner)
 
     @staticmethod
     def _scopes(node: Tag | Loop, scope: Scope) -> Iterator[Scope]:
@@ -106,13 +107,17 @@ class Planner:
         self._add_nodes(template_nodes(*found, self._templates), scope, depth)
         self.outline.append("\n\n")
 
-    def add_result(self, name: str, scope: Scope, where: str | None) -> None:
+    def _add_tag(self, tag: Tag, scope: Scope) -> None:
+        earlier, scope.session.used = scope.session.used, set()
         try:
-            value = self.graph.resolve(name, scope, where)
+            value = self.graph.resolve(tag.name, scope, tag.where)
         except InputError as error:
             error.where = error.where or scope.where(error.key)
             raise
-        self.add_slot(value, [*scope.names, name])
+        unused = [key for key in tag.arguments if key not in scope.session.used]
+        self.warnings += [f"{tag.where}: {tag.name} does not use `{key}`." for key in unused]
+        scope.session.used |= earlier
+        self.add_slot(value, [*scope.names, tag.name])
 
     def add_slot(self, value: Any, names: list[str]) -> None:
         """Files are named after what they show, never after a position in a list."""

@@ -1,5 +1,6 @@
 """From the results of tasks to the blocks of a report and their files."""
 
+import numbers
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from partonlab.engine.archive import set_summary_name
 from partonlab.engine.graph import Task, is_shipped, leaves
 from partonlab.engine.output import OutputFolder
 from partonlab.engine.planning import Slot
@@ -90,7 +92,8 @@ class Presenter:
     output: OutputFolder
     look: Look
     outline: list[str | Slot]
-    set_summaries: dict[str, bytes] = field(default_factory=dict)
+    # What a rerun compares besides tables and figures, by its name within the archive.
+    evidence: dict[str, bytes] = field(default_factory=dict)
     _blocks: dict[Task, list[Block]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -101,7 +104,7 @@ class Presenter:
         items = result if isinstance(result, list) else [result]
         for written in (item for item in items if isinstance(item, WrittenSet)):
             self.output.adopt(f"sets/{written.name}", joint_checksum(written.checksums))
-            self.set_summaries[written.name] = TableBlock.of("", pd.DataFrame(written.summary)).csv
+            self.evidence[set_summary_name(written.name)] = TableBlock.of("", pd.DataFrame(written.summary)).csv
         if task not in self._stems:
             return
         blocks = self._blocks[task] = []
@@ -139,11 +142,18 @@ class Presenter:
                 blocks += [" "] * bool(blocks) + [self._plain(item)]
                 continue
             names.add(name.lower())
+        if values := [item for item in items if isinstance(item, str | numbers.Number)]:
+            self.evidence[f"values/{self._stems[task]}.csv"] = TableBlock.of("", pd.DataFrame({"value": values})).csv
 
     @staticmethod
     def _plain(item: Any) -> Block:
         if isinstance(item, WrittenSet):
-            return Note(f"Written as the LHAPDF set sets/{item.name}, with {len(item.checksums) - 1} members.")
+            domain, alphas = item.domain, item.summary["alphas_mz"]
+            couplings = " to ".join(dict.fromkeys(f"{value:.4f}" for value in (alphas.min(), alphas.max())))
+            return Note(
+                f"Written as the LHAPDF set sets/{item.name}: {len(alphas)} members with α_s(M_Z) = {couplings}, valid "
+                f"for x from {domain.xmin:.3g} and Q from {domain.qmin:.4g} to {domain.qmax:.6g} GeV."
+            )
         if item is None or isinstance(item, Note | str):
             return item or ""
         return str(item.as_markdown) if hasattr(item, "as_markdown") else Text(_as_text(item))
@@ -162,6 +172,8 @@ class Presenter:
                 new: list[Block] = [part]
             elif isinstance(part.value, Task):
                 new = self._blocks[part.value]
+            elif isinstance(part.value, Note):
+                new = [part.value]
             else:
                 # A bare number is safe as Markdown, and so works inside a formula or a link.
                 is_number = type(part.value) in (int, float)

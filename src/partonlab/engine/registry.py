@@ -4,19 +4,20 @@ import importlib
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from reportengine import collect
 from reportengine.utils import import_from_path
 
 from partonlab.engine.parsers import Parser
 from partonlab.errors import InputError
+from partonlab.files import expanded
 
 if TYPE_CHECKING:
     from partonlab.engine.scope import Scope
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED: Any = inspect.Parameter.empty
 
 
@@ -27,11 +28,22 @@ class Key:
     default: Any = REQUIRED
     # Finishes a parsed value where it is used: opens a set with the backend in force there, say.
     bind: Callable[[Any, "Scope"], Any] | None = None
+    top_level_only: bool = False
     element: str | None = None  # a list that can be looped over sets this key for each entry
     # Other keys whose parsed value can be turned into this one's. The innermost of the key and its
     # stand-ins is used; fallbacks only when none of those is given.
     stand_ins: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     fallbacks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+
+
+def reads(*keys: str) -> Callable[[Function], Function]:
+    """Tells the help which keys a production looks up in its `scope`."""
+
+    def mark(function: Function) -> Function:
+        function.__dict__["reads"] = keys
+        return function
+
+    return mark
 
 
 def actions_of(*modules: ModuleType) -> dict[str, Any]:
@@ -48,7 +60,7 @@ def actions_of(*modules: ModuleType) -> dict[str, Any]:
 
 def load_providers(name: str) -> ModuleType:
     """A Python file, or a module's name. Only the command line and the API ask for these, never a runcard."""
-    path = Path(name).expanduser()
+    path = expanded(name)
     if path.suffix == ".py" and path.is_file():
         return import_from_path(path)  # type: ignore[no-any-return]
     if all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py"):

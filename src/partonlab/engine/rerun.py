@@ -13,7 +13,7 @@ from partonlab.engine.scope import Defaults
 from partonlab.engine.template import Templates
 from partonlab.engine.verdicts import Verdict, judge
 from partonlab.errors import InputError
-from partonlab.files import InputFiles
+from partonlab.files import InputFiles, expanded
 from partonlab.plots.styles import FORMATS
 from partonlab.sets.download import download_set
 from partonlab.sets.finding import Finder, open_folder
@@ -80,7 +80,7 @@ def _new_folder(archive: Archive, output: Path | None) -> Path:
     if output is None:
         names = (Path("rerun" + (f"-{number}" if number > 1 else "")) for number in range(1, 10**6))
         return next(name for name in names if not name.exists())
-    if output.expanduser().resolve() == home or output.expanduser().resolve().is_relative_to(home / "input"):
+    if expanded(output).resolve() == home or expanded(output).resolve().is_relative_to(home / "input"):
         raise InputError(f"{output} holds the archive that is being checked. Choose a new folder with -o.")
     return output
 
@@ -93,7 +93,7 @@ def rerun(
     download: bool,
     resources: Resources,
 ) -> tuple[Path, list[Verdict]]:
-    archive = Archive.read(path.expanduser())
+    archive = Archive.read(expanded(path))
     lock, output = archive.lock, _new_folder(archive, output)
     if lock["providers"] and not providers:
         names = ", ".join(map(str, lock["providers"]))
@@ -104,7 +104,7 @@ def rerun(
     home = (archive.path if archive.path.is_dir() else archive.path.parent).resolve()
     pinned = find_inputs(
         archive,
-        Finder([*(folder.expanduser() for folder in folders), Path.cwd(), home, home.parent], download),
+        Finder([*(expanded(folder) for folder in folders), Path.cwd(), home, home.parent], download),
     )
     then = lock["versions"]
     if changed := [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]:

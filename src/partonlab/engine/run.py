@@ -19,7 +19,7 @@ from partonlab.engine.scheduling import execute
 from partonlab.engine.scope import Defaults, Scope
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError, located
-from partonlab.files import InputFiles, joint_checksum
+from partonlab.files import InputFiles, joint_checksum, sha256
 from partonlab.providers import application
 from partonlab.providers.context import Context
 from partonlab.report.blocks import Block, Colophon, Note, Report
@@ -80,7 +80,8 @@ class Run:
             self.planner = Planner(job.templates)
             self.planner.add_actions(parse_actions(actions, place(runcard, "actions_")), scope)
             application.add_notices(self.planner, scope)
-        for warning in validation.unused_keys(runcard, scope.session.used | {"actions_"}, registry):
+        unused = validation.unused_keys(runcard, scope.session.used | {"actions_"}, registry)
+        for warning in dict.fromkeys([*unused, *self.planner.warnings]):
             log.warning(warning)
         self._tasks = list(self.planner.graph.tasks.values())
         self._inputs = job.finder.inputs()
@@ -99,12 +100,13 @@ class Run:
             self._write_report(presenter)
             self.output.commit(self._kept)
 
-    def _record(self) -> dict[str, Any]:
+    def _record(self, evidence: dict[str, bytes]) -> dict[str, Any]:
         results = {
             name: checksum
             for name, checksum in self.output.written.items()
             if name.endswith(".csv") or name.startswith("sets/")
         }
+        results |= {f"input/{name}": sha256(table) for name, table in evidence.items() if name.startswith("values/")}
         return {
             "formats": list(self.job.look.formats),
             "providers": [Path(name).name for name in self.job.providers],
@@ -118,15 +120,15 @@ class Run:
         from partonlab.report.html import render_html
         from partonlab.report.markdown import render_markdown
 
-        job, record = self.job, self._record()
-        files = archive.pack(job.runcard, job.templates.texts, job.look.styles, presenter.set_summaries, record)
+        job, record = self.job, self._record(presenter.evidence)
+        files = archive.pack(job.runcard, job.templates.texts, job.look.styles, presenter.evidence, record)
         for name, content in files.items():
             self.output.write(f"input/{name}", content)
         inputs = [(entry["name"], len(entry["files"]), joint_checksum(entry["files"])) for entry in record["inputs"]]
         colophon = Colophon(job.runcard, inputs, archive.versions(), archive.zipped(files))
         notes: list[Block] = [_TOY_NOTE] if uses_toys(self._tasks) else []
         byline = [value for key, value in self.meta.items() if key != "title"]
-        report = Report(self.meta.get("title", "Report"), byline, notes + presenter.blocks())
+        report = Report(self.meta.get("title", "partonlab report"), byline, notes + presenter.blocks())
         self.output.write("index.md", render_markdown(report, colophon).encode())
         self.output.write("index.html", render_html(report, colophon).encode())
 

@@ -12,7 +12,7 @@ from reportengine import templateparser
 from partonlab import limits
 from partonlab.engine.runcard import PlacedDict, parse_yaml, rename_scale
 from partonlab.errors import InputError, did_you_mean, located
-from partonlab.files import read_text
+from partonlab.files import expanded, read_text
 
 SHIPPED = Path(__file__).parent.parent / "templates"
 _TAG = re.compile(r"\{@((?:(?!\{@).)*?)@\}")
@@ -83,7 +83,7 @@ class Templates:
         if self._archived is not None:
             return self._archived.get(name)
         for folder in self._folders:
-            if (path := folder / Path(name).expanduser()).is_file():
+            if (path := folder / expanded(name)).is_file():
                 real = path.resolve()
                 if real.suffix.lower() not in _SUFFIXES or not any(map(real.is_relative_to, self._folders)):
                     raise InputError(

@@ -51,6 +51,8 @@ def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: R
                 raise InputError(
                     f"'{name}' is computed, and cannot be given a value. Choose another name.", where=where
                 )
+            if name in registry.keys and registry.keys[name].top_level_only and mapping is not runcard:
+                raise InputError(f"`{name}` can be given only at the top level of a runcard.", where=where)
             if name in parameters or name in referenced or name in getattr(mapping, "anchored", ()):
                 continue
             # A namespace that no tag uses is harmless, unless it is a key with a letter wrong.

@@ -5,12 +5,13 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from partonlab.arrays import Array
 from partonlab.engine.archive import Archive, set_summary_name
 from partonlab.files import sha256
 
-# Two numbers are equal within rounding if they differ by this part of their size, plus that part of their column's.
+# Two numbers are equal within rounding if they differ by this part of their size, plus that of those around them.
 _RELATIVE, _OF_COLUMN = 1e-6, 1e-9
 
 
@@ -26,6 +27,13 @@ def _numbers(cells: list[str]) -> Array | None:
         return np.array([float(cell or "nan") for cell in cells])
     except ValueError:
         return None
+
+
+def _surroundings(values: Array, size: Array) -> Array | float:
+    """A column that changes sign has one scale. One that does not may fall steeply, so there neighbours set it."""
+    if values.min() < 0 < values.max():
+        return float(size.max())
+    return np.asarray(sliding_window_view(np.pad(size, 1), 3).max(axis=1))
 
 
 def compare_tables(old: bytes, new: bytes) -> tuple[bool, str]:
@@ -54,7 +62,7 @@ def compare_tables(old: bytes, new: bytes) -> tuple[bool, str]:
             return False, f"different: row {row + 1} of '{name}' is '{after[row]}', not '{before[row]}'"
         a, b = (np.nan_to_num(values, posinf=0, neginf=0) for values in (a, b))
         size = np.maximum(np.abs(a), np.abs(b))
-        excess = np.abs(a - b) / (_RELATIVE * size + _OF_COLUMN * size.max() + np.finfo(float).tiny)
+        excess = np.abs(a - b) / (_RELATIVE * size + _OF_COLUMN * _surroundings(a, size) + np.finfo(float).tiny)
         if excess.max() > worst:
             row, worst = int(excess.argmax()), float(excess.max())
             change = abs(a[row] - b[row])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from partonlab.arrays import Array
+from partonlab.arrays import Array, without_noise
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 
@@ -47,7 +47,11 @@ def sum_rules(pdf: PdfSet, q: float, extrapolate: bool, xmin: float | None = Non
     codes = [*range(-6, 0), *range(1, 7), GLUON, PHOTON]
     values = pdf.values(codes, x, q, extrapolate)
     numbers = dict(zip(codes, (values @ (weights / x)).T, strict=True))
-    valence = [numbers[quark] - numbers[-quark] for _, quark in SUM_RULES.values() if quark]
+    valence = [
+        without_noise(numbers[quark] - numbers[-quark], np.abs(numbers[quark]).max())
+        for _, quark in SUM_RULES.values()
+        if quark
+    ]
     return np.transpose([(values @ weights).sum(axis=1), *valence])
 
 

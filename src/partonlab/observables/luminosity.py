@@ -59,7 +59,7 @@ class Luminosity(Observable):
         self.masses = (
             np.geomspace(low, high, self._count) if self.scale == "log" else np.linspace(low, high, self._count)
         )
-        self.key = digest(self.channel, self.sqrts, self.y_cut, self.masses.tolist())
+        self.key = digest(self.channel, self.sqrts, self.y_cut, self.masses.tolist(), self._low, self._high, self.scale)
 
     def _reach(self, mass: float) -> float:
         return min(math.log(self.sqrts / mass), math.inf if self.y_cut is None else self.y_cut)

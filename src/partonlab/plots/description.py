@@ -57,6 +57,7 @@ class Plot:
     ymax: float | None = None
     reference: float | None = None  # a horizontal line
     frame_middle: bool = False  # choose the y range from the middle of the x axis, as ratios diverge at its ends
+    margin: float = 0  # beyond the outermost x
     categories: tuple[str, ...] = ()  # names for x = 0, 1, …
     stamp: str = ""
 

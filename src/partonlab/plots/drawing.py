@@ -218,11 +218,11 @@ def _draw_plot(plot: Plot) -> Figure:
     handles: list[Any] = [
         _draw_bundle(axes, layer) if isinstance(layer, Bundle) else _draw_curve(axes, layer) for layer in plot.layers
     ]
-    axes.set_xmargin(0.04 if any(getattr(layer, "style", "") == "points" for layer in plot.layers) else 0)
+    axes.set_xmargin(0.04 if any(getattr(layer, "style", "") == "points" for layer in plot.layers) else plot.margin)
     if plot.categories:
         axes.set_xticks(range(len(plot.categories)), [_literal(name) for name in plot.categories])
         axes.set_xlim(-0.6, len(plot.categories) - 0.4)
-    elif plot.xlabel == "bin":
+    elif all((layer.x % 1 == 0).all() for layer in plot.layers) and plot.xscale == "linear":
         axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
     axes.autoscale_view()
     if plot.frame_middle and (middle := _middle_range(plot)):

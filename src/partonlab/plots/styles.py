@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from partonlab.errors import InputError
-from partonlab.files import read_text
+from partonlab.files import expanded, read_text
 
 # These would run a program or import a module that the style names, and an archive's style is a stranger's.
 _UNSAFE = ("text.usetex", "text.latex", "pgf.", "figure.hooks", "backend", "ps.usedistiller", "animation.")
@@ -27,7 +27,7 @@ def read_style(name: str) -> str:
     """A style file, or one of matplotlib's own by name."""
     package = importlib.util.find_spec("matplotlib")
     shipped = Path(str(package and package.origin)).with_name("mpl-data") / "stylelib" / f"{name}.mplstyle"
-    for path in (Path(name).expanduser(), shipped):
+    for path in (expanded(name), shipped):
         if path.is_file():
             return read_text(path)
     raise InputError(f"Cannot find the style file '{name}'.")

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from partonlab.combination.correlated import correlated_parts
+from partonlab.combination.correlated import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.engine.graph import Task, leaves
-from partonlab.engine.planning import Planner
+from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.registry import Registry, actions_of
 from partonlab.engine.scope import Scope
 from partonlab.observables.base import Observable
@@ -27,8 +27,10 @@ from partonlab.providers import (
 )
 from partonlab.providers.keys import KEYS
 from partonlab.providers.productions import comparisons, destinations, groups, points, scales
+from partonlab.report.blocks import Note
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
+from partonlab.sets.pairing import Pairing
 from partonlab.sets.window import Window
 
 
@@ -66,15 +68,50 @@ def _all_sets(value: Any) -> list[PdfSet]:
     return [part for pdf in distinct.values() for part in pdf.ancestry()]
 
 
+def _written_warnings(sets: list[PdfSet]) -> list[str]:
+    parts = {part.key: part for pdf in sets for part in written_correlated_parts(pdf)}.values()
+    return [
+        f"{pdf.name} holds {WARNING}. Its σ over the PDF4LHC one: {'; '.join(map(str, pdf.info[RATIO_KEY]))}."
+        for pdf in parts
+    ]
+
+
+def unannounced_pairs(tasks: list[Task]) -> list[Pairing]:
+    """The pairings that these tasks use, but whose warnings none of them shows."""
+    used, announced = (
+        {(pair.label, pair.mode, *(pdf.key for pdf in pair.sets)): pair for pair in _of_type(Pairing, chosen)}
+        for chosen in (tasks, [task for task in tasks if task.function is pairs.pairing_notes])
+    )
+    return [pair for key, pair in used.items() if key not in announced]
+
+
 def add_notices(planner: Planner, scope: Scope) -> None:
-    """No template can leave out that a set is a correlated combination."""
+    """No template can leave out a doubt about a pairing, or that a set is a correlated combination."""
+    if silent := unannounced_pairs(list(planner.graph.tasks.values())):
+        planner.add_slot(
+            planner.graph.add("pairing_notes", pairs.pairing_notes, {"pairs": silent}, scope, None), ["notes"]
+        )
+        planner.outline.insert(0, planner.outline.pop())
     sets = _all_sets(list(planner.graph.tasks.values()))
     found = {part.key: part for pdf in sets for part in correlated_parts(pdf)}
-    planner.outline += ["\n\n# Correlated combinations in this report\n\n"] * bool(found)
+    written = _written_warnings(sets)
+    planner.outline += ["\n\n# Correlated combinations in this report\n\n"] * bool(found or written)
+    planner.outline += [Slot(Note(text, is_warning=True), "") for text in written]
     for pdf in found.values():
         notice = combinations.correlated_combination_notice
         task = planner.graph.add(notice.__name__, notice, {"combination": pdf}, scope, None)
         planner.add_slot(task, [pdf.name, "against_pdf4lhc"])
+
+
+def warnings_of(tasks: list[Task]) -> list[str]:
+    """The same notices, for callers that get no report."""
+    combined = dict.fromkeys(part.name for pdf in _all_sets(tasks) for part in correlated_parts(pdf))
+    notes = pairs.pairing_notes(unannounced_pairs(tasks))
+    return (
+        [note.text for note in notes]
+        + [f"{name} is {WARNING}." for name in combined]
+        + _written_warnings(_all_sets(tasks))
+    )
 
 
 def seeds_of(tasks: list[Task]) -> list[int]:

@@ -19,6 +19,7 @@ from partonlab.statistics import combination as estimators
 from partonlab.statistics import distances, moments
 
 _MOST_INPUTS_DRAWN = 4
+_NAMES = {"pdf4lhc": "random shares", "average": "average", "blue": "BLUE"}
 
 
 def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
@@ -86,7 +87,7 @@ def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes
     central, sigmas = _uncertainties(combination, points)
     drawn = [
         ("PDF4LHC combination (Eq. 20)", sigmas["sigma_pdf4lhc"]),
-        (f"{combination.label} ({combination.definition.method})", sigmas["sigma"]),
+        (f"{combination.label} ({_NAMES[combination.definition.method]})", sigmas["sigma"]),
     ]
     if len(combination.sources) <= _MOST_INPUTS_DRAWN:
         drawn += [(pdf.label, pdf.errors.sigma(points.values(pdf))) for pdf in combination.sources]

@@ -18,7 +18,7 @@ from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
 from partonlab.observables.pineappl_grid import PineapplGrid
 from partonlab.observables.prediction_table import PredictionTable
-from partonlab.providers.definitions import INHERITED, METHODS, DerivedSpec
+from partonlab.providers.definitions import INHERITED, METHODS, YIELDING, DerivedSpec
 from partonlab.providers.specs import LUMINOSITY_KEYS, GroupSpec, ObservableSpec, SetSpec
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import Definition
@@ -47,7 +47,7 @@ class Context:
         if self.finder.pinned is not None:
             return
         specs = list(leaves({name: value for name, value in scope.session.root.items() if isinstance(name, str)}))
-        names = [name for inner in specs if isinstance(inner, dict) for name in inner.get("sets", ())]
+        names = list(scope.session.root.get("sets", ()))
         for spec in specs:
             if isinstance(spec, SetSpec) and isinstance(spec.target, str) and spec.target not in names:
                 with located(spec.where):
@@ -88,6 +88,7 @@ class Context:
         for option, default in METHODS[spec.operation][method].items():
             if option not in options:
                 options[option] = top[option] if option in INHERITED else defaults.get(f"{method}.{option}", default)
+        options |= {key: Limit(options[key], key not in spec.options) for key in YIELDING if key in options}
         if "observables" in options:
             options["observables"] = [open_observable(item, top) for item in options["observables"]]
         sources = tuple(self.open_set(source, scope, within) for source in spec.sources)

@@ -56,19 +56,20 @@ OPTIONS: dict[str, tuple[str, parsers.Parser]] = {
         parsers.choice(["minimal", "published"]),
     ),
     "Q0": (
-        "The scale at which the prior is sampled: 1.7 GeV (1.65 for the published objective), within its range.",
+        "The scale at which the prior is sampled; 1.65 GeV for the published objective.",
         parsers.number(0),
     ),
     "flavours": (
         "Those sampled: all of the prior's, or the published methods' own choice.",
         parsers.list_of("flavours", flavour),
     ),
-    "xmin": ("The smallest x sampled: 1e-5, within the prior's range.", fraction),
-    "xmax": ("The largest x sampled: about 0.9.", fraction),
+    "xmin": ("The smallest x sampled. This default and those of Q0 and xmax give way to the prior's range.", fraction),
+    "xmax": ("The largest x sampled; 1 for the published forms.", fraction),
 }
 INHERITED = ("seed", "pairing", "extrapolate")
 _NEEDED = "required"
-_SAMPLED = dict.fromkeys(("Q0", "flavours", "xmin", "xmax", "seed"))
+YIELDING = ("Q0", "xmin", "xmax")  # their defaults give way to the prior's range
+_SAMPLED = {"Q0": 1.7, "flavours": None, "xmin": 1e-5, "xmax": 0.92, "seed": None}
 METHODS: dict[str, dict[str, dict[str, Any]]] = {
     "sample": {method: {"size": 300, "seed": None} for method in ("watt_thorne", "asymmetric", "lognormal")},
     "combine": {

@@ -105,7 +105,9 @@ KEYS = {
     ),
     "fit": Key("The same as `pdf`.", set_spec, bind=open_set),
     "fits": Key("The same as `pdfs`.", _set_list("fits"), element="fit"),
-    "sets": Key("Named derived sets, usable wherever a set is. See `partonlab --help sets`.", named_sets),
+    "sets": Key(
+        "Named derived sets, usable wherever a set is. See `partonlab --help sets`.", named_sets, top_level_only=True
+    ),
     "pair": Key(
         "Two fits to the same data replicas: `[A, B]` or `{fits: [A, B], label: …, pairing: …}`.",
         _pair,

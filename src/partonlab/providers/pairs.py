@@ -10,7 +10,6 @@ from partonlab.report.blocks import Note, table
 from partonlab.sets.pairing import MODES, Pairing
 from partonlab.sets.window import Window
 from partonlab.statistics import correlation
-from partonlab.statistics.bootstrap import TRUSTED_REPLICAS
 
 
 def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
@@ -30,36 +29,12 @@ def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
                 "shared_beyond_data": "unknown" if shared is None else ", ".join(shared) or "nothing",
             }
         )
-    return table(rows, "The pairs. Only data replicas that survive in both fits are used.")
+    return table(rows, "The pairs. A ○ B pairs their replicas; only data replicas that survive in both fits are used.")
 
 
 def pairing_notes(pairs: list[Pairing]) -> list[Note]:
     """Warnings about pairs that are unproven, share more than their data, or are too small for the bootstrap."""
-    notes = []
-    for pair in pairs:
-        matching = pair.matching()
-        count = len(matching.numbers) if matching.weights is None else 1 / np.sum(matching.weights**2)
-        if pair.mode != "verified":
-            risk = "Member k of an n3fit set is not data replica k. " if pair.mode == "member" else ""
-            notes.append(
-                f"{pair.label} is paired on the runcard's word (pairing: {pair.mode}). {risk}{pair.doubt() or ''}"
-            )
-        if shared := pair.shared_seeds():
-            notes.append(
-                f"The fits of {pair.label} share more than their data ({', '.join(shared)}), so their "
-                "correlation is not only data-driven."
-            )
-        if count < TRUSTED_REPLICAS:
-            notes.append(
-                f"{pair.label} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap "
-                "errors cannot be trusted."
-            )
-        notes += [
-            f"{pdf.name} has not been through postfit, so no replica was vetoed."
-            for pdf in pair.sets
-            if not getattr(pdf, "is_vetted", True)
-        ]
-    return [Note(text.strip(), is_warning=True) for text in dict.fromkeys(notes)]
+    return [Note(text, is_warning=True) for text in dict.fromkeys(text for pair in pairs for text in pair.warnings())]
 
 
 def shuffled_correlations(pair: Pairing, region: Window, permutations: int, seed: int) -> Array:
@@ -111,8 +86,16 @@ def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[
                 edges=bins,
             )
         )
-        layers.append(Curve(f"{pair.label}: as paired", averages[:1], np.array([0.05]), position, style="points"))
-    caption = "The mean S-correlation of each pair (marker) and of its replicas paired at random (histogram)."
+        layers.append(
+            Curve(
+                f"{pair.label}: as paired",
+                averages[[0, 0]],
+                np.array([0, counts.max() / counts.sum()]),
+                position,
+                dash=1,
+            )
+        )
+    caption = "The mean S-correlation of each pair (dashed) and of its replicas paired at random (histogram)."
     return Plot(
         "",
         "Permutation test",
@@ -121,4 +104,5 @@ def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[
         "share of random pairings",
         tuple(layers),
         ymin=0,
+        margin=0.04,
     )

@@ -187,7 +187,15 @@ def plot_combined_predictions(
     found, bins = _combined(values, pdfs, methods, combined_pairing), observable.bins
     unit = found["pdf4lhc"][0]
     curves = [
-        error_band(method, bins.centres, ratio(central, unit), ratio(sigma, np.abs(unit)), n, dash=n, **binned(bins))
+        error_band(
+            method.replace("blue", "BLUE"),
+            bins.centres,
+            ratio(central, unit),
+            ratio(sigma, np.abs(unit)),
+            n,
+            dash=n,
+            **binned(bins),
+        )
         for n, (method, (central, sigma)) in enumerate(found.items())
     ]
     if len(bins.centres) > 1:  # the bands would all but coincide, so only the first is shaded

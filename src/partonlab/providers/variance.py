@@ -72,7 +72,8 @@ def plot_variance_split(
                 value, low, high = np.sqrt(
                     [value, np.maximum(value - error, np.minimum(value, 1e-4 * total)), value + error]
                 )
-                found.append(Curve(f"{group.label}: {name}", points.x, value, colour, (low, high), dash=dash))
+                shade = colour if len(refits) > 1 else dash
+                found.append(Curve(f"{group.label}: {name}", points.x, value, shade, (low, high), dash=dash))
         return found
 
     return per_flavour(
@@ -133,3 +134,14 @@ def methodology_ranking_table(
         )
     frame = pd.DataFrame(rows).iloc[:, : 4 if len(rows) == 1 else None]
     return table(frame, f"The data-driven share of the variance, averaged over {region}. Errors are 1σ.")
+
+
+def data_driven_share_notes(methodology_ranking_table: pd.DataFrame | Note, region: Window) -> list[Note]:
+    """Each methodology's data-driven share, in words."""
+    if isinstance(methodology_ranking_table, Note):
+        return []
+    shares = (
+        f"{row.methodology}: {100 * row.data_driven_share:.0f} ± {100 * row.error:.0f}%"
+        for row in methodology_ranking_table.itertuples()
+    )
+    return [Note(f"The data-driven share of the variance, averaged over {region}. {'. '.join(shares)}.")]

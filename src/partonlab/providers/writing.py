@@ -13,14 +13,14 @@ from partonlab.sets.writing import WrittenSet, write_lhapdf
 
 
 def _remarks(pdf: PdfSet) -> dict[str, Any]:
-    if not (parts := correlated.correlated_parts(pdf)):
-        return {key: pdf.info[key] for key in ("Warning", "UncertaintyOverPDF4LHC") if key in pdf.info}
-    ratios = [
-        f"{part.name} flavour {code}: {value:.3f}"
-        for part in parts
-        for code, value in correlated.uncertainty_against_union(part).items()
-    ]
-    return {"Warning": f"{parts[0].name} is {correlated.WARNING}.", "UncertaintyOverPDF4LHC": ratios}
+    parts, written = correlated.correlated_parts(pdf), correlated.written_correlated_parts(pdf)
+    ratios = [str(entry) for part in written for entry in part.info[correlated.RATIO_KEY]]
+    for part in parts:
+        ratios += [
+            f"{part.name} flavour {code}: {value:.3f}"
+            for code, value in correlated.uncertainty_against_union(part).items()
+        ]
+    return {"Warning": f"It holds {correlated.WARNING}.", correlated.RATIO_KEY: ratios} if ratios else {}
 
 
 def _write_whole(pdf: PdfSet, folder: Path) -> WrittenSet:

@@ -4,6 +4,7 @@ meta:
   author: After Ball, Forte and Stegeman
 
 # To use your own fits, change the demo_ names, and add `kinematics: FILE.csv` for Fig. 1.
+# To leave sections out, edit a copy of the template: `partonlab example correlation_paper.md`.
 sets:
   efficient: {id: demo_a, label: Efficient}
   efficient_refit: demo_b

@@ -1,4 +1,5 @@
 # A PDF4LHC15-style prior from NNPDF3.0, CT14 and MMHT2014, written for LHAPDF. Needs those sets (--download).
+# The written set takes 1.3 GB.
 meta:
   title: A PDF4LHC15-style prior
 

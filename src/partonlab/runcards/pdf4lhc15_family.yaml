@@ -1,4 +1,5 @@
 # That prior reduced to Monte Carlo, MC2H and META-style sets, written for LHAPDF. Needs the three sets (--download).
+# The written sets take 0.9 GB. The META-style one starts at 8 GeV.
 meta:
   title: A PDF4LHC15-style family
 
@@ -12,6 +13,9 @@ sets:
 pdfs: [family_mc, family_100, family_30]
 flavours: [g, u, dbar, s]
 template_text: |
+  # The prior
+  {@combination_criteria_table(pdf=prior)@}
+
   {@include compression.md@}
 
   # The written sets

@@ -31,6 +31,8 @@ class PdfSet(Labelled, ABC):
     provenance: Provenance | None = None
     sources: tuple["PdfSet", ...] = ()
     files: InputFiles | None = None
+    is_clipped = False  # by ForcePositive, after interpolation
+    has_other_interpolator = False
 
     @property
     @abstractmethod

@@ -13,12 +13,13 @@ from partonlab.errors import InputError
 from partonlab.seeds import digest, generator
 from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet, Request
-from partonlab.sets.coupling import Couplings
+from partonlab.sets.coupling import Couplings, sided
+from partonlab.sets.knots import plain_knots, writing_knots
 from partonlab.sets.layout import Domain, Evaluator, Layout
+from partonlab.sets.window import Limit
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel
 
-MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
 PROTON = 2212
 
 
@@ -47,6 +48,8 @@ class Definition:
         def plain(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return [plain(item) for item in value]
+            if isinstance(value, Limit):
+                return f"{value.value:g} by default" if value.is_default else value.value
             return getattr(value, attribute, getattr(value, "name", value))
 
         return [(key, plain(value)) for key, value in sorted(self.options.items()) if value not in (None, (), [])]
@@ -65,16 +68,25 @@ def perturbative_order(pdf: PdfSet) -> int | None:
     return None if order is None else int(order)
 
 
+def alphas_at_z(pdf: PdfSet) -> float | None:
+    """As the header declares it, or else from its table."""
+    if "AlphaS_MZ" not in pdf.info and {"AlphaS_Qs", "AlphaS_Vals"} <= pdf.info.keys():
+        return float(Couplings.declared([pdf.info]).at_z[0])
+    return header.number(pdf.info, "AlphaS_MZ")
+
+
 def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
-    """The header keys that describe the theory and hold for all the sources. A mixture is `Particle: 0`."""
+    """The header keys that describe the theory. A mixture has `Particle: 0` or `OrderQCD: -1`."""
     particles, orders = set(map(particle, sources)), set(map(perturbative_order, sources))
     keys: dict[str, Any] = {"Particle": particles.pop() if len(particles) == 1 else 0}
-    if len(orders) == 1 and None not in orders:
-        keys["OrderQCD"] = orders.pop()
-    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *MASS_KEYS, "AlphaS_MZ"):
+    if known := orders - {None}:
+        keys["OrderQCD"] = known.pop() if len(known) == 1 else -1
+    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *header.MASS_KEYS):
         if given := [number for pdf in sources if (number := header.number(pdf.info, key)) is not None]:
-            value = statistics.mean(given) if key == "AlphaS_MZ" else statistics.median_high(given)
+            value = statistics.median_high(given)
             keys[key] = int(value) if key in ("AlphaS_OrderQCD", "NumFlavors") else value
+    if couplings := [each for each in map(alphas_at_z, sources) if each is not None]:
+        keys["AlphaS_MZ"] = statistics.mean(couplings)
     schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
     return keys | {"FlavorScheme": schemes.pop() if len(schemes) == 1 else "variable"}
 
@@ -150,9 +162,42 @@ class LinearSet(DerivedSet):
         return ErrorModel(self.kind, self.recipe.matrix.shape[0] - 1, weights=self.recipe.weights)
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        matrix = self.recipe.matrix
-        for parts in self.scan_sources(codes, requests, extrapolate):
-            yield apply(matrix, parts[0] if len(parts) == 1 else np.concatenate(parts))
+        if layouts := self.own_layouts():
+            return self._through_knots(Evaluator(layouts[0]), codes, requests, extrapolate)
+        return map(self.combine, self.scan_sources(codes, requests, extrapolate))
+
+    def combine(self, parts: Sequence[Array]) -> Array:
+        """From the members of each source to those of this set."""
+        return apply(self.recipe.matrix, parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+    @property
+    def is_tabulated(self) -> bool:
+        """Clipping does not commute with interpolation. So that the set is the same in memory and on disk,
+        it is made on the source's knots and interpolated from there."""
+        return len(self.sources) == 1 and self.sources[0].is_clipped and not self.sources[0].has_other_interpolator
+
+    def own_layouts(self) -> list[Layout]:
+        def layouts() -> list[Layout]:
+            (source,), own = self.sources, self.sources[0].own_layouts()
+            x, q = plain_knots(own[0]) if len(own) == 1 else writing_knots(source)
+            return [Layout(x, q, self.flavours)]
+
+        return memo.results.remember((self.key, "layouts"), layouts) if self.is_tabulated else []
+
+    def _through_knots(
+        self, evaluator: Evaluator, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
+    ) -> Iterator[Array]:
+        layout, scales = evaluator.layout, sided(evaluator.layout.q.tolist())
+        for x, q in requests:
+            layout.domain.require(self.name, x, q, extrapolate)
+        plans = [evaluator.plan((q,)) for _, q in requests]
+        tables = map(
+            self.combine,
+            self.scan_sources(codes, [(layout.x, scales[k]) for needed, _ in plans for k in needed], False),
+        )
+        for (x, q), (needed, ((_, weights),)) in zip(requests, plans, strict=True):
+            anchors = np.einsum("ak,kmfx->mafx", weights, [next(tables) for _ in needed])
+            yield evaluator.evaluate(anchors, x, q)
 
     def couplings(self) -> Couplings:
         return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)

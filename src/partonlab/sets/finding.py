@@ -10,7 +10,7 @@ import yaml
 
 from partonlab.demo import catalogue
 from partonlab.errors import InputError, did_you_mean, nearest
-from partonlab.files import InputFiles
+from partonlab.files import InputFiles, expanded
 from partonlab.sets.download import download_folder, download_set
 from partonlab.sets.grid_set import GridSet
 from partonlab.sets.stored import StoredSet
@@ -19,7 +19,7 @@ from partonlab.sets.unevolved import UnevolvedFit
 
 def _nnpdf_results() -> list[Path]:
     """Where NNPDF's tools keep fits: as their profile says, or in their default places."""
-    config = Path(os.environ.get("XDG_CONFIG_HOME", "~/.config")).expanduser()
+    config = expanded(os.environ.get("XDG_CONFIG_HOME", "~/.config"))
     path = Path(os.environ.get("NNPDF_PROFILE_PATH") or config / "NNPDF/nnprofile.yaml")
     try:
         profile = dict(yaml.safe_load(path.read_bytes()))
@@ -27,14 +27,14 @@ def _nnpdf_results() -> list[Path]:
         profile = {}
     share = profile.get("nnpdf_share", "RELATIVE_TO_PYTHON")
     shares = [f"{sys.prefix}/share/NNPDF", "~/.local/share/NNPDF"] if share == "RELATIVE_TO_PYTHON" else [share]
-    return [Path(folder).expanduser() / profile.get("results_path", "results") for folder in shares]
+    return [expanded(folder) / profile.get("results_path", "results") for folder in shares]
 
 
 def set_folders() -> list[Path]:
     """LHAPDF's search path, NNPDF's results folder, and where downloads go."""
     listed = os.environ.get("LHAPDF_DATA_PATH") or os.environ.get("LHAPATH", "")
     installed = [Path(prefix, "share/LHAPDF") for prefix in (sys.prefix, sys.base_prefix)]
-    folders = [*(Path(entry).expanduser() for entry in listed.split(":") if entry), *installed]
+    folders = [*(expanded(entry) for entry in listed.split(":") if entry), *installed]
     return list(dict.fromkeys([*folders, *_nnpdf_results(), download_folder()]))
 
 
@@ -72,7 +72,7 @@ class Finder:
 
     def candidates(self, kind: str, request: str) -> Iterator[Path]:
         for folder in self._searched(kind):
-            path = Path(os.path.normpath(folder.absolute() / os.path.expanduser(request)))  # noqa: PTH111
+            path = Path(os.path.normpath(folder.absolute() / expanded(request)))
             if _holds_set(path) if kind == "set" else os.path.isfile(path):  # noqa: PTH113
                 yield path
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from partonlab.arrays import Array
+from partonlab.arrays import Array, without_noise
 from partonlab.errors import InputError, did_you_mean
 
 GLUON, PHOTON = 21, 22
@@ -86,7 +86,5 @@ def rotate(values: Array, flavours: Sequence[Flavour]) -> Array:
     if len(codes) == len(flavours) and all(len(element.content) == 1 for element in flavours):
         return values
     matrix = np.array([[dict(element.content).get(code, 0.0) for code in codes] for element in flavours])
-    rotated = matrix @ values
     # What is left of an exact cancellation, such as V in a set with q = q̄, is zero and not noise.
-    rotated[np.abs(rotated) < 1e-14 * (np.abs(matrix) @ np.abs(values))] = 0
-    return np.asarray(rotated)
+    return without_noise(matrix @ values, 0.01 * np.abs(matrix) @ np.abs(values))

@@ -56,12 +56,14 @@ class GridSet(StoredSet):
         self.flavours = tuple(first.layout.column_of)
         self.kind, self.size = self._errors.kind, self._errors.count
         self.provenance = fit_provenance(self.files) or Provenance.from_info(self.info)
-        self.uses_library = backend == "lhapdf"
-        if backend == "lhapdf":
+        keys = {**self.info, **first.header}
+        self.is_clipped = _FLOORS.get(header.word(keys, "ForcePositive", "0")) is not None
+        self.has_other_interpolator = header.word(keys, "Interpolator", "logcubic") != "logcubic"
+        self.uses_library = backend == "lhapdf" or self.has_other_interpolator
+        if self.has_other_interpolator:
+            library.require(f"{self.name} asks for `Interpolator: {keys['Interpolator']}`")
+        elif self.uses_library:
             library.require("`backend: lhapdf` was asked for")
-        elif (interpolator := header.word({**self.info, **first.header}, "Interpolator", "logcubic")) != "logcubic":
-            library.require(f"{self.name} asks for `Interpolator: {interpolator}`")
-            self.uses_library = True
         self.key = digest(self.files.key, self.uses_library)
         self.identity = digest(self.info.get("SetDesc"), self.kind, self.size, self.layout.q.tolist())
 
@@ -107,7 +109,7 @@ class GridSet(StoredSet):
     def member_blocks(self, member: int) -> bytes | None:
         with reading(self.path_of(member)):
             file, evaluator = self._open(member)
-        plain = evaluator.floor is None and not self.uses_library and file.layout.codes == self.flavours
+        plain = evaluator.floor is None and not self.has_other_interpolator and file.layout.codes == self.flavours
         return file.body if plain else None
 
     def _headers(self) -> list[header.Info]:

@@ -12,6 +12,7 @@ from partonlab.errors import InputError
 from partonlab.statistics.uncertainty import ErrorModel, to_one_sigma
 
 Info: TypeAlias = Mapping[str, Any]
+MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,8 @@
 """The knots on which a set is written.
 
 Interpolation is linear, so combinations of members that share their knots are exact on those knots.
-Otherwise knots are added until every member is within TOLERANCE·σ of its source between them.
+Otherwise, or if a source is clipped, knots are added until every member is within
+TOLERANCE·σ of its source between them.
 """
 
 from collections.abc import Iterator
@@ -14,7 +15,6 @@ from partonlab.arrays import Array
 from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import sided
-from partonlab.sets.derived import MASS_KEYS
 from partonlab.sets.interpolation import blocks_of, log_weights
 from partonlab.sets.layout import Domain, Layout
 
@@ -33,9 +33,15 @@ def writing_knots(pdf: PdfSet) -> tuple[Array, Array]:
     tabulated = list(_tabulated(pdf))
     layouts = [layout for source in tabulated for layout in source.own_layouts()]
     first = layouts[0]
-    if all(np.array_equal(other.x, first.x) and np.array_equal(other.q, first.q) for other in layouts):
-        return np.unique(first.x), np.concatenate([first.q[block] for block in blocks_of(first.q)])
+    is_shared = all(np.array_equal(other.x, first.x) and np.array_equal(other.q, first.q) for other in layouts)
+    if is_shared and not any(source.is_clipped for source in tabulated):
+        return plain_knots(first)
     return memo.results.remember((pdf.key, "knots"), lambda: _refined(pdf, layouts, _thresholds(tabulated)))
+
+
+def plain_knots(layout: Layout) -> tuple[Array, Array]:
+    """Without the repeats that serve no purpose."""
+    return np.unique(layout.x), np.concatenate([layout.q[block] for block in blocks_of(layout.q)])
 
 
 def _tabulated(pdf: PdfSet) -> Iterator[PdfSet]:
@@ -51,16 +57,17 @@ def _thresholds(sets: list[PdfSet]) -> list[float]:
     found = []
     for pdf in sets:
         edges = [float(layout.q[block.start]) for layout in pdf.own_layouts() for block in blocks_of(layout.q)]
-        masses = [header.number(pdf.info, key) for code, key in enumerate(MASS_KEYS, 1) if code in pdf.flavours]
+        masses = [header.number(pdf.info, key) for code, key in enumerate(header.MASS_KEYS, 1) if code in pdf.flavours]
         found += edges + [mass for mass in masses if mass and not np.isclose(edges, mass, rtol=1e-6).any()]
     return found
 
 
-def _candidates(knots: list[Array], low: float, high: float, parts: int) -> Array:
+def _candidates(knots: list[Array], low: float, high: float, parts: int, fewest: int) -> Array:
     """All the sources' knots from `low` to `high`, with each gap between them divided further."""
     joined = np.unique(np.concatenate(knots))
     inner = joined[(joined > low * (1 + 1e-5)) & (joined < high * (1 - 1e-5))]
     inner = inner[np.diff(np.log(inner), prepend=-np.inf) > 1e-5]
+    parts = max(parts, fewest // (len(inner) + 1))
     pieces = [np.geomspace(a, b, parts, endpoint=False) for a, b in pairwise([low, *inner, high])]
     even = np.append(np.concatenate(pieces), high)
     # Heavy quarks switch on at the start of a block and everything ends at x = 1, so the ends get more.
@@ -98,9 +105,12 @@ def _allowed(pdf: PdfSet, values: Array) -> Array:
 def _refined(pdf: PdfSet, layouts: list[Layout], thresholds: list[float]) -> tuple[Array, Array]:
     domain = Domain.common([pdf.domain, *(layout.domain for layout in layouts)])
     edges = [domain.qmin, *sorted({q for q in thresholds if domain.qmin < q < domain.qmax}), domain.qmax]
-    blocks = [_candidates([layout.q for layout in layouts], low, high, 4) for low, high in pairwise(edges)]
+    blocks = [
+        _candidates([layout.q for layout in layouts], low, high, 4, int(20 * np.log(high / low)))
+        for low, high in pairwise(edges)
+    ]
 
-    x = _candidates([layout.x for layout in layouts], domain.xmin, domain.xmax, 3)
+    x = _candidates([layout.x for layout in layouts], domain.xmin, domain.xmax, 3, 800)
     chosen, strain = _evenly(x, 17), np.zeros(pdf.members)
     scales = [q for block in blocks for q in sided(block[_evenly(block, 2 + len(block) // 60)].tolist())]
     for values in pdf.scan(pdf.flavours, [(x, q) for q in scales]):

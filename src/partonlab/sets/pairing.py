@@ -13,7 +13,7 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
-from partonlab.statistics.bootstrap import resample_counts
+from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
 
 MODES = {
@@ -54,6 +54,11 @@ class Pairing:
             if pdf.kind != "replicas":
                 raise InputError(f"{pdf.name} cannot be paired: it is not a Monte Carlo set (ErrorType {pdf.kind}).")
         if mode == "verified" and (doubt := pairing.doubt()):
+            if len({pdf.is_toy for pdf in sets}) > 1:
+                toy, real = (next(pdf.name for pdf in sets if pdf.is_toy == flag) for flag in (True, False))
+                doubt = f"{toy} is a toy and {real} is not, so they share no data. Is a demo_ name left over?"
+            elif "did not share" in doubt:
+                doubt += " Their correlation would mean nothing: refit one with the other's settings."
             raise InputError(f"{doubt} {pairing._way_on()}")
         if not any(pdf.sources for pdf in sets):
             pairing.matching()
@@ -128,6 +133,28 @@ class Pairing:
         if len(seeds) < len(self.sets):
             return None
         return sorted({seed.partition("=")[0] for a, b in combinations(seeds, 2) for seed in a & b})
+
+    def warnings(self) -> list[str]:
+        """What a reader must know before trusting results from this pairing."""
+        matching, found = self.matching(), []
+        if self.mode != "verified":
+            risk = "Member k of an n3fit set is not data replica k. " if self.mode == "member" else ""
+            found.append(
+                f"{self} is paired on the runcard's word (pairing: {self.mode}). {risk}{self.doubt() or ''}".strip()
+            )
+        if shared := self.shared_seeds():
+            what = ", ".join(shared)
+            found.append(
+                f"The fits of {self} share more than their data ({what}), so not all their correlation is data-driven."
+            )
+        count = len(matching.numbers) if matching.weights is None else 1 / np.sum(matching.weights**2)
+        if count < TRUSTED_REPLICAS:
+            found.append(
+                f"{self} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap errors "
+                "cannot be trusted."
+            )
+        unvetted = (pdf.name for pdf in self.sets if not getattr(pdf, "is_vetted", True))
+        return found + [f"{name} has not been through postfit, so no replica was vetoed." for name in unvetted]
 
     def why_not_refits(self) -> str | None:
         """What shows that these are not independent refits of one methodology."""

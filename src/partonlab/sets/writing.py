@@ -5,6 +5,7 @@ import re
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Any
 
@@ -20,6 +21,7 @@ from partonlab.sets.derived import DerivedSet, physics_keys
 from partonlab.sets.formatting import format_rows
 from partonlab.sets.interpolation import blocks_of
 from partonlab.sets.knots import writing_knots
+from partonlab.sets.layout import Domain
 
 _X_REGIONS = (0, 1e-3, 0.1, np.inf)
 
@@ -30,6 +32,7 @@ class WrittenSet:
     checksums: dict[str, str]  # by file name
     # A few numbers for each member, from which a rerun tells rounding from a real change.
     summary: dict[str, Array]
+    domain: Domain
 
 
 def check_set_name(name: str) -> str:
@@ -106,18 +109,24 @@ def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> di
     }
 
 
-def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> Array:
+def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> dict[str, Array]:
     """Evaluation goes by scale and files go by member, so the table passes through a scratch file.
 
-    Returns [member, x region]: the sums of |x·f| over the knots.
+    Returns each member's sums over the knots, by region of x and by flavour. Summing |x·f| + x·f/2 sees a change
+    of sign, yet nothing cancels.
     """
-    sums = np.zeros((pdf.members, len(x)))
+    by_x, by_flavour = np.zeros((pdf.members, len(x))), np.zeros((pdf.members, len(pdf.flavours)))
     for values in pdf.scan(pdf.flavours, [(x, scale) for scale in sided(q.tolist())]):
         values[0] = pdf.errors.central(values)
-        sums += np.abs(values).sum(axis=1)
+        sizes = np.abs(values) + values / 2
+        by_x += sizes.sum(axis=1)
+        by_flavour += sizes.sum(axis=2)
         scratch.write(np.ascontiguousarray(values).data)
     scratch.flush()
-    return np.asarray(sums @ np.eye(len(_X_REGIONS) - 1)[np.digitize(x, _X_REGIONS) - 1])
+    regions = {
+        f"x_{low:g}_to_{high:g}": by_x[:, (low < x) & (x <= high)].sum(axis=1) for low, high in pairwise(_X_REGIONS)
+    }
+    return regions | {f"flavour_{code}": sums for code, sums in zip(pdf.flavours, by_flavour.T, strict=True)}
 
 
 def write_lhapdf(pdf: PdfSet, folder: Path, remarks: Mapping[str, Any] | None = None) -> WrittenSet:
@@ -158,5 +167,6 @@ def write_lhapdf(pdf: PdfSet, folder: Path, remarks: Mapping[str, Any] | None = 
     checksums.append(save(f"{name}.info", _yaml(_set_keys(pdf, x, q, remarks or {}) | shared)))
     weights = np.zeros(pdf.members)
     weights[1 : errors.count + 1] = errors.probabilities if errors.count else ()
-    summary = dict(zip(("small_x_sum", "middle_x_sum", "large_x_sum"), sums.T, strict=True))
-    return WrittenSet(name, dict(checksums), summary | {"alphas_mz": couplings.at_z, "weight": weights})
+    described = {"alphas_mz": couplings.at_z, "weight": weights, "error_scale": np.full(pdf.members, errors.scale)}
+    described["error_type"] = np.full(pdf.members, _error_keys(pdf)["ErrorType"])
+    return WrittenSet(name, dict(checksums), sums | described, pdf.domain)

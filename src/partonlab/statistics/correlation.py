@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partonlab import seeds
-from partonlab.arrays import Array, columns, defined_mean, ratio
+from partonlab.arrays import Array, columns, defined_mean, ratio, without_noise
 from partonlab.statistics import bootstrap, moments
 from partonlab.statistics.uncertainty import ErrorModel
 
@@ -34,8 +34,10 @@ def paired_correlation(a: Array, b: Array, counts: Array, weights: Array | None 
         total += np.nansum(rho, axis=1)
         defined += np.sum(~np.isnan(rho), axis=1)
     averages = ratio(total, defined)
-    rho, error, half_interval = found.reshape(3, *shape)
-    return Correlation(rho, error, half_interval, float(averages[0]), float(bootstrap.standard_error(averages[1:])))
+    rho, error, half_interval = without_noise(found).reshape(3, *shape)
+    return Correlation(
+        rho, error, half_interval, float(averages[0]), float(without_noise(bootstrap.standard_error(averages[1:])))
+    )
 
 
 def unit_columns(deviations: Array) -> Array:

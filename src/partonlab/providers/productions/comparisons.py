@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from partonlab.engine.registry import reads
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError, did_you_mean
 from partonlab.plots.series import Axes, Bands
@@ -53,6 +54,7 @@ def compared_sets(pdfs: list[PdfSet], reference_position: int | None) -> list[tu
     return [(pdf, pdfs[reference]) for position, pdf in enumerate(pdfs) if position != reference]
 
 
+@reads("pdfs", "normalize_to")
 def pulled_sets(scope: Scope) -> list[tuple[PdfSet, PdfSet]]:
     """validphys takes them from `pdfs_list`, a list of namespaces with two `pdfs` each."""
     if scope.depth("pdfs_list") is None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from partonlab.compression.methods import TWIN_METHOD
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.providers.context import context_of
@@ -26,11 +27,18 @@ def destination(scope: Scope, pdf: PdfSet, set_name: str | None) -> Destination:
             "sum rules nor DGLAP evolution and is no PDF set. Use `method: pdf4lhc`, or combine at the level "
             "of observables."
         )
+    if other := next((part for part in pdf.ancestry() if part.has_other_interpolator), None):
+        raise InputError(f"{pdf.name} cannot be written: {other.name} has its own Interpolator, which would be lost.")
     if pdf.domain.qmin == pdf.domain.qmax:
         raise InputError(f"{pdf.name} cannot be written: it exists at one scale only. Run evolven3fit and postfit.")
     method = pdf.definition.method if isinstance(pdf, DerivedSet) else None
     has_twin = method in ("affinity", "weighted") or (method is None and pdf.errors.weights is not None)
     has_twin |= method == "average" and any(part.sources or part.errors.weights is not None for part in pdf.sources)
+    twin = context.output.path / "sets" / f"{name}_hessian" / f"{name}_hessian.info"
+    if not has_twin and twin.is_file() and TWIN_METHOD.encode() in twin.read_bytes():
+        raise InputError(
+            f"{twin.parent} is the twin of the {name} that this would replace. Remove it, or give a `set_name`."
+        )
     for taken, key in [(name, pdf.key), *[(f"{name}_hessian", f"twin of {pdf.key}")] * has_twin]:
         clashes = (
             other for other, its in context.written_sets.items() if other.lower() == taken.lower() and its != key

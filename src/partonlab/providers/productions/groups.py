@@ -2,6 +2,7 @@
 
 from partonlab.combination.correlated import require_enough_replicas
 from partonlab.combination.criteria import require_compatible
+from partonlab.engine.registry import reads
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.providers.productions.comparisons import compared_sets
@@ -10,8 +11,13 @@ from partonlab.sets.derived import DerivedSet
 from partonlab.sets.pairing import Pairing
 
 
+@reads("pairs", "methodologies")
 def refits(scope: Scope) -> list[Pairing]:
     if not scope.has("methodologies"):
+        if not scope.has("pairs"):
+            raise InputError(
+                "Splitting a variance takes two fits to the same data replicas: give `pairs` or `methodologies`."
+            )
         return [pair for pair in scope["pairs"] if pair.why_not_refits() is None]
     groups: list[Pairing] = scope["methodologies"]
     for group in groups:
