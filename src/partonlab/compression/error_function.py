@@ -104,7 +104,7 @@ class ErrorFunction:
             chosen = 1 + rng.choice(replicas, self.size, replace=False)
             residuals = self.residuals(self._rows[chosen])
             for step in range(steps):
-                if (error := residuals @ residuals) < lowest:
+                if (error := float(residuals @ residuals)) < lowest:
                     best, lowest = chosen.copy(), error
                 slot = step % self.size
                 others = np.delete(chosen, slot)

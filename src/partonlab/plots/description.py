@@ -101,9 +101,9 @@ Description = Plot | Heatmap
 
 def _csv(header: list[str], rows: Array, index: list[str] | None = None) -> bytes:
     text, pattern = io.StringIO(), ",".join(["%.8g"] * rows.shape[1])
-    csv.writer(text, lineterminator="\n").writerow(map(as_cell, header))
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(as_cell, header))
     for position, row in enumerate(rows.tolist()):
-        if index:
-            csv.writer(text, lineterminator=",").writerow([as_cell(index[position])])
-        text.write((pattern % tuple(row)).replace("nan", "") + "\n")
+        cells = (pattern % tuple(row)).replace("nan", "").split(",")
+        writer.writerow([as_cell(index[position]), *cells] if index else cells)
     return text.getvalue().encode()
