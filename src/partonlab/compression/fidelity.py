@@ -49,7 +49,7 @@ class Summary:
     @cached_property
     def correlations(self) -> Array:
         deviations = self.errors.deviations(self.values)
-        return correlation_matrix(deviations, deviations)[~np.tri(len(self.sigma), dtype=bool)]
+        return np.asarray(correlation_matrix(deviations, deviations)[~np.tri(len(self.sigma), dtype=bool)])
 
 
 def errors_against(prior: Summary, reduced: Summary) -> Array:

@@ -74,6 +74,8 @@ class _Toy(PdfSet):
         fit, (problem, operator, self._alphas) = catalogue.FITS[name], _setup()
         functions, self._numbers = fitting.fit_replicas(problem, fit)
         self._table = np.tensordot(np.concatenate([functions.mean(axis=0)[None], functions]), operator)
+        for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
+            self._table[:, :, _LAYOUT.column_of[-quark]] = self._table[:, :, _LAYOUT.column_of[quark]]
         self.name = self.label = self.key = self.identity = name
         self.kind, self.size, self.domain, self.flavours = (
             "replicas",

@@ -36,7 +36,7 @@ def _surroundings(values: Array, size: Array) -> Array | float:
     return np.asarray(sliding_window_view(np.pad(size, 1), 3).max(axis=1))
 
 
-def compare_tables(old: bytes, new: bytes) -> tuple[bool, str]:
+def compare_tables(old: bytes, new: bytes, slack: float = 1) -> tuple[bool, str]:
     """Columns that a later version has added do not count."""
     (old_names, *old_rows), (new_names, *new_rows) = (
         list(csv.reader(io.StringIO(table.decode(errors="replace")))) or [[]] for table in (old, new)
@@ -67,10 +67,12 @@ def compare_tables(old: bytes, new: bytes) -> tuple[bool, str]:
             row, worst = int(excess.argmax()), float(excess.max())
             change = abs(a[row] - b[row])
             message = f"by {change:.2g} ({change / size[row]:.2g} relative) in row {row + 1} of '{name}'"
-    return (True, "equal within rounding") if worst <= 1 else (False, f"different {message}")
+    return (True, "equal within rounding") if worst <= slack else (False, f"different {message}")
 
 
 def judge(archived: Archive, rerun: Archive) -> list[Verdict]:
+    # Only toys can differ by now. Fitted on another processor, they are themselves equal only to nine digits.
+    slack = 1 if archived.lock["inputs"] == rerun.lock["inputs"] else 100
     verdicts = []
     for name, checksum in archived.lock["results"].items():
         is_set = str(name).startswith("sets/")
@@ -90,6 +92,6 @@ def judge(archived: Archive, rerun: Archive) -> list[Verdict]:
         elif old is None:
             verdict = False, "different, and the archived file is missing, so by how much is unknown"
         else:
-            verdict = compare_tables(old, rerun.files[table])
+            verdict = compare_tables(old, rerun.files[table], slack)
         verdicts.append(Verdict(str(name), *verdict))
     return verdicts
