@@ -112,6 +112,7 @@ def test_real_fits_to_other_pseudodata_are_refused_or_uncorrelated(data):
         API.pair(pair=["dis_a", "dis_other"])
     table = API.s_correlation_table(pair=["dis_a", "dis_other"], pairing="replica_id", npoints=30)
     assert 0.5 < np.sqrt(np.mean((table.rho / table.rho_error) ** 2)) < 1.4
+    assert "not split" in API.methodology_ranking_table(pair=["dis_a", "dis_other"], pairing="replica_id")
     verdicts = API.permutation_test_table(
         pairs=[["dis_a", "dis_b"], ["dis_a", "dis_other"]], pairing="replica_id"
     ).verdict

@@ -129,10 +129,14 @@ def _middle_range(plot: Plot) -> tuple[float, float] | None:
     return (low - 0.3 * (high - low), high + 0.3 * (high - low)) if high > low else None
 
 
+def _power(exponent: int) -> str:
+    return "10" + str(exponent).translate(_SUPERSCRIPTS)
+
+
 def _use_log(axis: Any, low: float, high: float) -> None:
     """Plain-text powers of ten and few ticks: typesetting a log axis is otherwise most of the cost of a figure."""
     if high / low >= 100:
-        axis.set_major_formatter(lambda value, _: "10" + str(round(np.log10(value))).translate(_SUPERSCRIPTS))
+        axis.set_major_formatter(lambda value, _: _power(round(np.log10(value))))
         axis.set_minor_locator(ticker.NullLocator())
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low > 6 else tuple(range(1, 10))))
@@ -237,6 +241,15 @@ def _draw_plot(plot: Plot) -> Figure:
     return figure
 
 
+def _position_ticks(positions: Array) -> tuple[list[float], list[str]]:
+    """Powers of ten where there are several; otherwise some of the positions themselves."""
+    powers = range(int(np.ceil(np.log10(positions[0]) - 1e-9)), int(np.floor(np.log10(positions[-1]))) + 1)
+    if positions[-1] <= 1 and len(powers) > 2:
+        return np.interp(powers, np.log10(positions), range(len(positions))).tolist(), [_power(n) for n in powers]
+    rows = range(0, len(positions), -(-len(positions) // 6))
+    return list(rows), [f"{positions[row]:.{2 if positions[-1] <= 1 else 6}g}" for row in rows]
+
+
 def _draw_heatmap(heatmap: Heatmap) -> Figure:
     figure, axes = _frame(heatmap, 0, extra_height=1.3, right=0.95)
     colours = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]].with_extremes(bad="#bbbbbb")
@@ -254,13 +267,7 @@ def _draw_heatmap(heatmap: Heatmap) -> Figure:
             axes.axhline(count * block - 0.5, color="black", linewidth=0.5)
             axes.axvline(count * block - 0.5, color="black", linewidth=0.5)
     else:
-        ticks = list(range(0, count, -(-count // 6)))
-        names = [
-            f"{heatmap.positions[int(tick)]:.2g}"
-            if heatmap.positions.max() < 10
-            else f"{heatmap.positions[int(tick)]:.0f}"
-            for tick in ticks
-        ]
+        ticks, names = _position_ticks(heatmap.positions)
     axes.set_xticks(ticks, names)
     axes.set_yticks(ticks, names)
     axes.grid(False)

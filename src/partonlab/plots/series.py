@@ -134,4 +134,5 @@ def suitable_scale(curves: Sequence[Curve]) -> str:
 def flavour_heatmap(title: str, caption: str, rows: str, columns: str, values: Array, points: Points) -> Heatmap:
     span = f"In each block x runs from {points.x[0]:.2g} to {points.x[-1]:.2g}."
     blocks = tuple(f"${flavour.tex}$" for flavour in points.flavours)
+    title = f"{title}: {blocks[0]}" if len(blocks) == 1 else title
     return Heatmap("", f"{title} at {points.q:g} GeV", f"{caption} {span}", columns, rows, values, points.x, blocks)

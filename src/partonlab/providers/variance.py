@@ -14,7 +14,9 @@ from partonlab.sets.window import Points, Window
 from partonlab.statistics import bootstrap
 from partonlab.statistics.variance_split import VarianceSplit, split_variance
 
-_NO_REFITS = Note("The variance is not split: no pair consists of two independent refits of one methodology.")
+_NO_REFITS = Note(
+    "The variance is not split: no pair is two independent refits of one methodology to the same pseudodata."
+)
 _PARTS = ("data", "functional", "share")
 
 

@@ -160,6 +160,9 @@ class Pairing:
         """What shows that these are not independent refits of one methodology."""
         if shared := self.shared_seeds():
             return f"they share more than their data ({', '.join(shared)})"
-        if len({pdf.provenance.methodology for pdf in self.sets if pdf.provenance}) > 1:
+        records = [pdf.provenance for pdf in self.sets if pdf.provenance]
+        if len({dict(record.data).get("mcseed") for record in records}) > 1:
+            return "they were fitted to different pseudodata"
+        if len({record.methodology for record in records}) > 1:
             return "their methodologies differ"
         return None
