@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import subprocess
 import sys
 import tempfile
@@ -79,6 +80,7 @@ def _keys(name, size, changes):
 
 def actions():
     """Seconds for each action through the API, with nothing cached; last, through the command line."""
+    logging.disable()  # every action gets the same keys, and would warn of those that it does not use
     for size in (100, 1000):
         write_fit(f"a{size}", size, 80, 14, 1), write_fit(f"b{size}", size, 80, 14, 2)
     cases = [

@@ -98,6 +98,11 @@ def test_a_mistake_is_one_short_message_before_any_work(text, expected, fits, ru
     assert not Path("output").exists()
 
 
+def test_resamples_and_replicas_are_limited_together(fits, run, monkeypatch):
+    monkeypatch.setattr("partonlab.limits.RESAMPLED_REPLICAS", 1000)
+    assert "card.yaml:2: `bootstrap_samples` times the replicas" in run(f"{PAIR}bootstrap_samples: 50\n{TABLE}")[1]
+
+
 def test_no_toy_is_fitted_for_a_runcard_with_a_misspelled_set(run, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "empty"))
     assert "Similar names: demo_b" in run("pair: [demo_a, demo_bb]")[1] and not Path("empty").exists()

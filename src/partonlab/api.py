@@ -92,8 +92,11 @@ class Api:
             )
             if context.written_sets:
                 output.commit(inputs, replaces_report=False)
-        unused = [f"{action} does not use `{key}`." for key in runcard if key not in scope.session.used]
-        for warning in (*unused, *application.warnings_of(list(graph.tasks.values()))):
+        unused = ", ".join(f"`{key}`" for key in runcard if key not in scope.session.used)
+        for warning in (
+            *[f"{action} does not use {unused}."] * bool(unused),
+            *application.warnings_of(list(graph.tasks.values())),
+        ):
             logging.getLogger(__name__).warning(warning)
         return filled(target, results)
 

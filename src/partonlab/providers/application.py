@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
+from partonlab import limits
 from partonlab.combination.correlated import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.engine.graph import Task, leaves
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.registry import Registry, actions_of
 from partonlab.engine.scope import Scope
+from partonlab.errors import InputError
 from partonlab.observables.base import Observable
 from partonlab.providers import (
     combinations,
@@ -44,6 +46,11 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
         for window in arguments.values():
             if isinstance(window, Window):
                 window.on(sets)
+        if arguments.get("bootstrap_samples", 0) * max(pdf.size or 0 for pdf in sets) > limits.RESAMPLED_REPLICAS:
+            limit = f"{limits.RESAMPLED_REPLICAS:,}"
+            raise InputError(
+                f"`bootstrap_samples` times the replicas is over the limit of {limit}.", "bootstrap_samples"
+            )
         extrapolate = arguments.get("extrapolate") or any(w.extrapolate for w in _of_type(Window, arguments, False))
         for observable in _of_type(Observable, arguments, into_tasks=False):
             observable.on(sets, extrapolate)
