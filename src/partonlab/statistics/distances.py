@@ -1,4 +1,4 @@
-"""How far apart two sets are (arXiv:1002.4407, Appendix A). Arrays hold every member."""
+"""How far apart two sets are, as in Fig. 3 of arXiv:2110.08274. Arrays hold every member."""
 
 import numpy as np
 
