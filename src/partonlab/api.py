@@ -51,6 +51,13 @@ def _copied(value: Any) -> Any:
     return [_copied(item) for item in value] if isinstance(value, list) else value
 
 
+def _inputs(target: Any, finder: Finder) -> set[Path]:
+    # Sets handed over as objects are inputs too, although the finder never saw them.
+    handed = [path for pdf in leaves(target) if isinstance(pdf, PdfSet) for path in pdf.input_paths()]
+    opened = [path for files in finder.inputs() for path in files.paths.values()]
+    return {path.resolve() for path in {*handed, *opened}}
+
+
 class Api:
     """`API` is one of these with no providers or style of your own."""
 
@@ -71,10 +78,7 @@ class Api:
         context = Context(Finder([Path.cwd()], self._download), output)
         scope = Scope.of(runcard, self._registry, Defaults(), context)
         target = graph.resolve(action, scope, None)
-        # Sets handed over as objects are inputs too, although the finder never saw them.
-        handed = [path for pdf in leaves(target) if isinstance(pdf, PdfSet) for path in pdf.input_paths()]
-        opened = [path for files in context.finder.inputs() for path in files.paths.values()]
-        inputs = {path.resolve() for path in {*handed, *opened}} if context.written_sets else set()
+        inputs = _inputs(target, context.finder) if context.written_sets else set()
         results: dict[Task, Any] = {}
 
         def keep(task: Task, result: Any) -> Iterable[Drawing]:

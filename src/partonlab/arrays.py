@@ -31,3 +31,8 @@ def rms(values: Array) -> float:
 def columns(values: Array) -> Array:
     """[member, ...] as [member, point]."""
     return values.reshape(len(values), -1)
+
+
+def evenly(length: int, count: int) -> Array:
+    """Up to `count` positions spread evenly over `length`, both ends included."""
+    return np.unique(np.linspace(0, length - 1, count).round().astype(int))

@@ -55,7 +55,7 @@ def _recipe(definition: Definition) -> Recipe:
     if definition.method == "blue":
         require_enough_replicas(pairing)
     matching = pairing.matching()
-    picks = [Recipe.selection([pdf], own).matrix[1:] for pdf, own in zip(pairing.sets, matching.members, strict=True)]
+    picks = [Recipe.selection(pdf, own).matrix[1:] for pdf, own in zip(pairing.sets, matching.members, strict=True)]
     numbers = None if pairing.mode == "member" else matching.numbers
     return Recipe.of_replicas(sparse.hstack(picks, "csr") / len(picks), matching.weights, data_replicas=numbers)
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import alphas_at_z, particle, perturbative_order
+from partonlab.sets.theory import alphas_at_z, particle, perturbative_order
 
 # Headers give one nominal α_s(M_Z) with different rounding: 0.118, 0.117997, 0.1180024.
 _SAME = 5e-5

@@ -55,5 +55,5 @@ def _recipe(definition: Definition) -> Recipe:
         else:
             # Systematic resampling: each replica appears as nearly in proportion to its weight as it can.
             chosen = np.searchsorted(np.cumsum(pdf.errors.weights)[:-1], (np.arange(share) + rng.random()) / share)
-        parts.append(Recipe.selection([pdf], chosen + 1).matrix[1:])
+        parts.append(Recipe.selection(pdf, chosen + 1).matrix[1:])
     return Recipe.of_replicas(sparse.block_diag([sparse.csr_array(part) for part in parts], "csr"))

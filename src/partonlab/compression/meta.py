@@ -21,9 +21,10 @@ from partonlab.sets import dglap
 from partonlab.sets import info as header
 from partonlab.sets.base import Request
 from partonlab.sets.coupling import Couplings
-from partonlab.sets.derived import Definition, DerivedSet, perturbative_order, scan_table
+from partonlab.sets.derived import Definition, DerivedSet, scan_table
 from partonlab.sets.flavours import GLUON
 from partonlab.sets.layout import Layout
+from partonlab.sets.theory import perturbative_order
 from partonlab.statistics import moments
 from partonlab.statistics.uncertainty import ErrorModel
 

@@ -13,12 +13,11 @@ from partonlab.observables.integrals import arc_lengths
 from partonlab.observables.prediction_table import PredictionTable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import Definition, DerivedSet, LinearSet, Recipe
+from partonlab.sets.derived import SELECTIONS, Definition, DerivedSet, LinearSet, Recipe
 from partonlab.sets.window import Limit
 from partonlab.statistics.uncertainty import ErrorModel
 
 TWIN_METHOD = "same mean and covariance"
-SELECTIONS = ("affinity", "cmc", "weighted")
 
 
 def largest_size(prior: PdfSet, method: str) -> int:
@@ -79,7 +78,7 @@ def _recipe(definition: Definition) -> Recipe:
 def _selection(prior: PdfSet, chosen: Array, weights: Array | None = None, clusters: Array | None = None) -> Recipe:
     numbers = prior.data_replicas()
     return Recipe.selection(
-        [prior],
+        prior,
         chosen + 1,
         weights,
         data_replicas=None if numbers is None else numbers[chosen],

@@ -89,6 +89,10 @@ class Archive:
     files: dict[str, bytes]  # named as in the output folder
     lock: dict[str, Any]
 
+    @property
+    def folder(self) -> Path:
+        return (self.path if self.path.is_dir() else self.path.parent).resolve()
+
     def text(self, name: str) -> str:
         if (content := self.files.get(f"input/{name}")) is None:
             raise InputError(f"The archive in {self.path} has lost input/{name}.")

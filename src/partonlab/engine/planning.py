@@ -13,7 +13,7 @@ from partonlab.engine.scope import Scope
 from partonlab.engine.template import Loop, Node, Tag, Templates, parse_tag, tags_of
 from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, located
-from partonlab.report.text import as_file_name
+from partonlab.report.text import as_file_name, first_free
 
 _TEMPLATE_KEYS = ("template_text", "template")
 
@@ -128,7 +128,6 @@ class Planner:
         if isinstance(value, Task) and value not in self._stems:
             *context, action = filter(None, map(as_file_name, names))
             base = "_".join(filter(None, [as_file_name("_".join(context), 110), action]))
-            options = (base + (f"_{number}" if number > 1 else "") for number in range(1, len(self._taken) + 2))
-            self._stems[value] = next(stem for stem in options if stem.lower() not in self._taken)
+            self._stems[value] = first_free(base, lambda stem: stem.lower() in self._taken)
             self._taken.add(self._stems[value].lower())
         self.outline.append(Slot(value, self._stems[value] if isinstance(value, Task) else ""))

@@ -22,7 +22,7 @@ from partonlab.files import joint_checksum
 from partonlab.plots.description import Description
 from partonlab.plots.styles import styled
 from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text
-from partonlab.report.text import as_file_name, format_value
+from partonlab.report.text import as_file_name, first_free, format_value
 from partonlab.sets.base import PdfSet
 from partonlab.sets.writing import WrittenSet
 
@@ -71,6 +71,13 @@ def _render(description: Description, name: str, look: Look) -> FigureBlock:
     return FigureBlock(name, description.caption, images | {"csv": description.numbers()})
 
 
+def _with_suffix(item: Any) -> tuple[Any, str]:
+    """A result, and what sets its files apart from the task's others."""
+    if type(item) is tuple and len(item) == 2 and isinstance(item[0], pd.DataFrame):
+        return item[0], str(item[1])
+    return item, item.name if isinstance(item, Description | FigureBlock) else ""
+
+
 def _array_table(values: Any) -> pd.DataFrame:
     """One row for each entry of all the axes but the last, which runs along the row."""
     if values.ndim == 1:
@@ -110,21 +117,9 @@ class Presenter:
         blocks = self._blocks[task] = []
         is_toy, names = uses_toys(task), set[str]()
         for item in items:
-            item, suffix = (
-                item if type(item) is tuple and len(item) == 2 and isinstance(item[0], pd.DataFrame) else (item, "")
-            )
-            base = "_".join(
-                filter(
-                    None,
-                    [
-                        self._stems[task],
-                        as_file_name(str(item.name if isinstance(item, Description | FigureBlock) else suffix), 40),
-                    ],
-                )
-            )
-            name = next(
-                n for k in range(1, len(names) + 2) if (n := base + (f"_{k}" if k > 1 else "")).lower() not in names
-            )
+            item, suffix = _with_suffix(item)
+            base = "_".join(filter(None, [self._stems[task], as_file_name(suffix, 40)]))
+            name = first_free(base, lambda candidate: candidate.lower() in names)
             if isinstance(item, Description):
                 blocks.append("")
                 stamped = replace(item, stamp=TOY_STAMP) if is_toy else item

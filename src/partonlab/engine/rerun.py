@@ -15,6 +15,7 @@ from partonlab.engine.verdicts import Verdict, judge
 from partonlab.errors import InputError
 from partonlab.files import InputFiles, expanded
 from partonlab.plots.styles import FORMATS
+from partonlab.report.text import first_free
 from partonlab.sets.download import download_set
 from partonlab.sets.finding import Finder, open_folder
 
@@ -76,10 +77,9 @@ def find_inputs(archive: Archive, finder: Finder) -> dict[str, Path]:
 
 
 def _new_folder(archive: Archive, output: Path | None) -> Path:
-    home = (archive.path if archive.path.is_dir() else archive.path.parent).resolve()
+    home = archive.folder
     if output is None:
-        names = (Path("rerun" + (f"-{number}" if number > 1 else "")) for number in range(1, 10**6))
-        return next(name for name in names if not name.exists())
+        return Path(first_free("rerun", lambda name: Path(name).exists(), "-"))
     if expanded(output).resolve() == home or expanded(output).resolve().is_relative_to(home / "input"):
         raise InputError(f"{output} holds the archive that is being checked. Choose a new folder with -o.")
     return output
@@ -101,7 +101,7 @@ def rerun(
             f"The run used providers of its own ({names}). An archive holds no code: if you trust them, pass "
             "them with -x."
         )
-    home = (archive.path if archive.path.is_dir() else archive.path.parent).resolve()
+    home = archive.folder
     pinned = find_inputs(
         archive,
         Finder([*(expanded(folder) for folder in folders), Path.cwd(), home, home.parent], download),

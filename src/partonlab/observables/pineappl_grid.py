@@ -15,8 +15,8 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.observables.base import Bins, Observable
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import particle
 from partonlab.sets.flavours import GLUON, PHOTON
+from partonlab.sets.theory import particle
 
 # Nodes outside a set's range matter once they make up this part of a bin, far below any PDF uncertainty.
 NEGLIGIBLE_SHARE = 1e-4

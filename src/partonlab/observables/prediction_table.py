@@ -3,21 +3,22 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.observables.base import Bins, Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import DerivedSet, LinearSet, apply
+from partonlab.sets.derived import SELECTIONS, DerivedSet, LinearSet, apply
 from partonlab.spreadsheet import read_sheet
 
 _MEMBER_HEADING = re.compile(r"(pdf.?|i)?(member|mem|replica|rep)s?(.?(number|no|id|index)\.?)?|index|id|n|no|#", re.I)
-_SELECTIONS = ("affinity", "cmc", "weighted")
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ class PredictionTable(Observable):
 
     def __init__(self, tables: Mapping[str | None, InputFiles]) -> None:
         self._files = dict(tables)
-        self._tables = {owner: _read(files) for owner, files in tables.items()}
+        self._tables = {
+            owner: memo.results.remember((files.key, "table"), partial(_read, files)) for owner, files in tables.items()
+        }
         self.key = digest([(owner, files.key) for owner, files in tables.items()])
         first, *others = self._tables.values()
         self.name = self.label = Path(first.path).stem
@@ -143,5 +146,5 @@ def _spelling(pdf: PdfSet) -> str:
 
 
 def _is_selection_from(pdf: PdfSet, priors: Sequence[PdfSet]) -> bool:
-    is_selection = isinstance(pdf, DerivedSet) and pdf.definition.method in _SELECTIONS
+    is_selection = isinstance(pdf, DerivedSet) and pdf.definition.method in SELECTIONS
     return is_selection and pdf.sources[0].key in {prior.key for prior in priors}

@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
-from partonlab.arrays import Array
+from partonlab.arrays import Array, evenly
 from partonlab.observables.base import Observable
 from partonlab.plots.description import Curve, Heatmap, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, binned, error_band, over_bins, per_flavour
@@ -67,7 +66,7 @@ def plot_pdf_observable_correlations(
     """That correlation for up to six evenly spread bins, one figure a flavour."""
     points, bins = window.on([uncertain_pdf]), observable.on([uncertain_pdf], window.extrapolate).bins
     rho = pdf_observable_correlation_table.iloc[:, 2:].to_numpy().T.reshape(-1, len(points.flavours), len(points.x))
-    drawn = np.unique(np.linspace(0, len(rho) - 1, _MOST_BINS_DRAWN).round().astype(int))
+    drawn = evenly(len(rho), _MOST_BINS_DRAWN)
     return per_flavour(
         points,
         axes,

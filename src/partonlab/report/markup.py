@@ -14,7 +14,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from partonlab.report.markdown import HEADING_ID
-from partonlab.report.text import as_file_name, split_math
+from partonlab.report.text import as_file_name, first_free, split_math
 
 # Results stand in the Markdown as these private characters around a number, until it has been sanitised.
 OPEN, CLOSE = "\ue000", "\ue001"
@@ -77,9 +77,7 @@ def to_html(markdown: str, plain_text: Callable[[str], str], taken: set[str]) ->
             base = (
                 chosen[1] if chosen else as_file_name(plain_text(inline.content)).lower().replace("_", "-") or "section"
             )
-            anchor = next(
-                name for n in range(1, len(taken) + 2) if (name := base + (f"-{n}" if n > 1 else "")) not in taken
-            )
+            anchor = first_free(base, taken.__contains__, "-")
             taken.add(anchor)
             opening.attrSet("id", anchor)
             level = min(int(opening.tag[1]), 6)

@@ -1,7 +1,9 @@
 """Users' text on its way into a page, a spreadsheet or a file name, where it must stay text."""
 
+import itertools
 import re
 import unicodedata
+from collections.abc import Callable
 
 # As in pandoc, "$5 or $6" is no formula: a formula neither starts nor ends with a space, and no digit follows it.
 _MATH = re.compile(r"(?<!\\)\$(?!\s)([^$\n]+?)(?<![\s\\])\$(?!\d)")
@@ -32,6 +34,12 @@ def as_cell(value: object) -> object:
 def as_file_name(text: str, longest: int = 60) -> str:
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
     return re.sub(r"[^A-Za-z0-9.-]+", "_", plain).strip("._-")[:longest].rstrip("._-")
+
+
+def first_free(base: str, is_taken: Callable[[str], bool], separator: str = "_") -> str:
+    """`base`, or else `base` numbered from 2."""
+    numbered = (f"{base}{separator}{number}" for number in itertools.count(2))
+    return next(name for name in itertools.chain([base], numbered) if not is_taken(name))
 
 
 def format_value(value: object, digits: int = 4) -> str:

@@ -1,8 +1,8 @@
 """Sets made from other sets. Nothing is computed until their values are asked for."""
 
-import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,16 @@ from partonlab import memo
 from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
 from partonlab.seeds import digest, generator
-from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings, sided
 from partonlab.sets.knots import plain_knots, writing_knots
 from partonlab.sets.layout import Domain, Evaluator, Layout
+from partonlab.sets.theory import physics_keys
 from partonlab.sets.window import Limit
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel
 
-PROTON = 2212
+SELECTIONS = ("affinity", "cmc", "weighted")  # the methods whose replicas are some of their prior's
 
 
 @dataclass(frozen=True)
@@ -59,38 +59,6 @@ class Definition:
         return f"{self.name} = {self.operation} {', '.join(pdf.name for pdf in self.sources)} ({settings})"
 
 
-def particle(pdf: PdfSet) -> int:
-    return int(header.number(pdf.info, "Particle") or 0) if "Particle" in pdf.info else PROTON
-
-
-def perturbative_order(pdf: PdfSet) -> int | None:
-    order = header.number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
-    return None if order is None else int(order)
-
-
-def alphas_at_z(pdf: PdfSet) -> float | None:
-    """As the header declares it, or else from its table."""
-    if "AlphaS_MZ" not in pdf.info and {"AlphaS_Qs", "AlphaS_Vals"} <= pdf.info.keys():
-        return float(Couplings.declared([pdf.info]).at_z[0])
-    return header.number(pdf.info, "AlphaS_MZ")
-
-
-def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
-    """The header keys that describe the theory. A mixture has `Particle: 0` or `OrderQCD: -1`."""
-    particles, orders = set(map(particle, sources)), set(map(perturbative_order, sources))
-    keys: dict[str, Any] = {"Particle": particles.pop() if len(particles) == 1 else 0}
-    if known := orders - {None}:
-        keys["OrderQCD"] = known.pop() if len(known) == 1 else -1
-    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *header.MASS_KEYS):
-        if given := [number for pdf in sources if (number := header.number(pdf.info, key)) is not None]:
-            value = statistics.median_high(given)
-            keys[key] = int(value) if key in ("AlphaS_OrderQCD", "NumFlavors") else value
-    if couplings := [each for each in map(alphas_at_z, sources) if each is not None]:
-        keys["AlphaS_MZ"] = statistics.mean(couplings)
-    schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
-    return keys | {"FlavorScheme": schemes.pop() if len(schemes) == 1 else "variable"}
-
-
 class DerivedSet(PdfSet):
     def __init__(self, definition: Definition, kind: str, size: int | None) -> None:
         self.definition, self.kind, self.size = definition, kind, size
@@ -127,14 +95,15 @@ class Recipe:
         from scipy import sparse
 
         mean = (uniform(replicas.shape[0]) if weights is None else weights) @ replicas
-        stack = sparse.vstack([sparse.csr_array([mean]), replicas], "csr") if sparse.issparse(replicas) else None
-        return Recipe(np.vstack([mean, replicas]) if stack is None else stack, weights, **details)
+        if sparse.issparse(replicas):
+            return Recipe(sparse.vstack([sparse.csr_array([mean]), replicas], "csr"), weights, **details)
+        return Recipe(np.vstack([mean, replicas]), weights, **details)
 
     @staticmethod
-    def selection(sources: Sequence[PdfSet], copies: Array, weights: Array | None = None, **details: Any) -> "Recipe":
+    def selection(source: PdfSet, copies: Array, weights: Array | None = None, **details: Any) -> "Recipe":
         from scipy import sparse
 
-        shape = len(copies), sum(pdf.members for pdf in sources)
+        shape = len(copies), source.members
         picks = sparse.csr_array((np.ones(len(copies)), (np.arange(len(copies)), copies)), shape=shape)
         return Recipe.of_replicas(picks, weights, copies=copies, **details)
 
@@ -191,13 +160,14 @@ class LinearSet(DerivedSet):
         for x, q in requests:
             layout.domain.require(self.name, x, q, extrapolate)
         plans = [evaluator.plan((q,)) for _, q in requests]
-        tables = map(
-            self.combine,
-            self.scan_sources(codes, [(layout.x, scales[k]) for needed, _ in plans for k in needed], False),
-        )
-        for (x, q), (needed, ((_, weights),)) in zip(requests, plans, strict=True):
-            anchors = np.einsum("ak,kmfx->mafx", weights, [next(tables) for _ in needed])
-            yield evaluator.evaluate(anchors, x, q)
+        # Neighbouring scales share most of their knots, so each request adds only those that the one before lacked.
+        wanted: list[list[int]] = [needed.tolist() for needed, _ in plans]
+        added = [[knot for knot in now if knot not in before] for before, now in pairwise([list[int](), *wanted])]
+        sources = self.scan_sources(codes, [(layout.x, scales[knot]) for knots in added for knot in knots], False)
+        tables: dict[int, Array] = {}
+        for (x, q), knots, (_, ((_, weights),)) in zip(requests, wanted, plans, strict=True):
+            tables = {knot: tables[knot] if knot in tables else self.combine(next(sources)) for knot in knots}
+            yield evaluator.evaluate(np.einsum("ak,kmfx->mafx", weights, list(tables.values())), x, q)
 
     def couplings(self) -> Couplings:
         return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)
@@ -206,7 +176,7 @@ class LinearSet(DerivedSet):
         return self.recipe.data_replicas
 
     def member_blocks(self, member: int) -> bytes | None:
-        if self.recipe.copies is None or len(self.sources) > 1 or member == 0:
+        if self.recipe.copies is None or member == 0:
             return None
         return self.sources[0].member_blocks(int(self.recipe.copies[member - 1]))
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from partonlab import memo
-from partonlab.arrays import Array
+from partonlab.arrays import Array, evenly
 from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import sided
@@ -94,10 +94,6 @@ def _refine(candidates: Array, chosen: Array, values: Array, allowed: Array) -> 
         chosen = np.union1d(chosen, (chosen[intervals - 1] + chosen[intervals]) // 2)
 
 
-def _evenly(candidates: Array, count: int) -> Array:
-    return np.unique(np.linspace(0, len(candidates) - 1, count).round().astype(int))
-
-
 def _allowed(pdf: PdfSet, values: Array) -> Array:
     return np.asarray(_SHARE * np.fmax(pdf.errors.sigma(values), NEGLIGIBLE_SIGMA))
 
@@ -111,16 +107,16 @@ def _refined(pdf: PdfSet, layouts: list[Layout], thresholds: list[float]) -> tup
     ]
 
     x = _candidates([layout.x for layout in layouts], domain.xmin, domain.xmax, 3, 800)
-    chosen, strain = _evenly(x, 17), np.zeros(pdf.members)
-    scales = [q for block in blocks for q in sided(block[_evenly(block, 2 + len(block) // 60)].tolist())]
+    chosen, strain = evenly(len(x), 17), np.zeros(pdf.members)
+    scales = [q for block in blocks for q in sided(block[evenly(len(block), 2 + len(block) // 60)].tolist())]
     for values in pdf.scan(pdf.flavours, [(x, q) for q in scales]):
         chosen, closeness = _refine(x, chosen, values.astype(np.float32), _allowed(pdf, values).astype(np.float32))
         strain = np.maximum(strain, closeness)
     x = x[chosen]
 
     # To bound memory, Q is refined on the members that were hardest in x and on an even spread of the others.
-    members = np.union1d(np.argsort(strain)[-_TESTED_MEMBERS // 2 :], _evenly(strain, _TESTED_MEMBERS // 2))
-    probes = x[_evenly(x, 80)]
+    members = np.union1d(np.argsort(strain)[-_TESTED_MEMBERS // 2 :], evenly(len(strain), _TESTED_MEMBERS // 2))
+    probes = x[evenly(len(x), 80)]
     scan = pdf.scan(pdf.flavours, [(probes, q) for block in blocks for q in sided(block.tolist())])
     q_knots = []
     for block in blocks:
@@ -131,5 +127,5 @@ def _refined(pdf: PdfSet, layouts: list[Layout], thresholds: list[float]) -> tup
             sampled[..., position] = values[members].reshape(len(members), -1)
             allowed[:, position] = _allowed(pdf, values).ravel()
         # With two knots LHAPDF would interpolate linearly, in x as well.
-        q_knots.append(block[_refine(block, _evenly(block, 3), sampled, allowed)[0]])
+        q_knots.append(block[_refine(block, evenly(len(block), 3), sampled, allowed)[0]])
     return x, np.concatenate(q_knots)

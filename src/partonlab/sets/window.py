@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from partonlab.arrays import Array
+from partonlab.arrays import Array, evenly
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import Flavour, codes_of, rotate
@@ -38,7 +38,7 @@ class Points:
     def thinned(self, side: int) -> "Points":
         """Evenly fewer x, so that all flavours together have at most `side` points."""
         count = min(len(self.x), max(2, side // len(self.flavours)))
-        return replace(self, x=np.sort(self.x)[np.linspace(0, len(self.x) - 1, count).round().astype(int)])
+        return replace(self, x=np.sort(self.x)[evenly(len(self.x), count)])
 
     def index_columns(self) -> dict[str, Array]:
         """The first columns of a table with one row a point, x running fastest."""

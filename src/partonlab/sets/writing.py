@@ -17,11 +17,12 @@ from partonlab.errors import InputError
 from partonlab.files import in_threads, sha256
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings, sided
-from partonlab.sets.derived import DerivedSet, physics_keys
+from partonlab.sets.derived import DerivedSet
 from partonlab.sets.formatting import format_rows
 from partonlab.sets.interpolation import blocks_of
 from partonlab.sets.knots import writing_knots
 from partonlab.sets.layout import Domain
+from partonlab.sets.theory import physics_keys
 
 _X_REGIONS = (0, 1e-3, 0.1, np.inf)
 

@@ -59,5 +59,5 @@ def _fit(paired: Array, probabilities: Array | None) -> Array:
     # A residual grows by 1/(1 − leverage) when its own replica is left out of the fit.
     leverage = p * (1 + np.sum(inverse @ differences * differences, axis=1))
     left_out = ratio(residuals, 1 - leverage) * (1 - p)
-    unbias = replicas / (replicas - 1) if probabilities is None else 1
+    unbias = moments.quoted_over_plain_variance(replicas, probabilities)
     return np.vstack([1 / sets + shift[..., 0].T, unbias * residuals**2 @ p, unbias * left_out**2 @ p])

@@ -32,10 +32,14 @@ def norms(deviations: Array) -> Array:
     return np.asarray(np.sqrt(np.einsum("m...,m...->...", deviations, deviations)))
 
 
+def quoted_over_plain_variance(replicas: int, weights: Array | None) -> float:
+    """A set's variance is quoted with the divisor N − 1 or, if it is weighted, as Σw(f − μ)²."""
+    return replicas / (replicas - 1) if weights is None else 1
+
+
 def sigma(replicas: Array, weights: Array | None = None) -> Array:
-    """As a set's is quoted: with the divisor N − 1, or from Σw(f − μ)²."""
-    unbias = len(replicas) / (len(replicas) - 1) if weights is None else 1
-    return np.asarray(np.sqrt(unbias * mean(centred(replicas, weights) ** 2, weights)))
+    variance = mean(centred(replicas, weights) ** 2, weights)
+    return np.asarray(np.sqrt(quoted_over_plain_variance(len(replicas), weights) * variance))
 
 
 def quantiles(values: Array, levels: list[float], weights: Array | None = None) -> Array:

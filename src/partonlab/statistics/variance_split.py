@@ -23,7 +23,7 @@ def split_variance(refits: Sequence[Array], counts: Array, weights: Array | None
     """The data-driven part is the mean covariance of two refits; the rest of their mean variance is functional."""
     shares = bootstrap.shares(counts, weights)
     shape, number, replicas = refits[0].shape[1:], len(refits), len(refits[0])
-    unbias = replicas / (replicas - 1) if weights is None else 1
+    unbias = moments.quoted_over_plain_variance(replicas, weights)
     found = np.empty((3, 2, int(np.prod(shape))))
     summed, defined = np.zeros(len(shares)), np.zeros(len(shares))
     for block in bootstrap.point_blocks(shares, found.shape[2]):

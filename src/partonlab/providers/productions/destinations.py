@@ -22,10 +22,9 @@ def destination(scope: Scope, pdf: PdfSet, set_name: str | None) -> Destination:
     context, name = context_of(scope), check_set_name(set_name or pdf.name)
     if any(isinstance(part, DerivedSet) and part.definition.method == "blue" for part in pdf.ancestry()):
         raise InputError(
-            f"{pdf.name} cannot be written: BLUE's weights depend on flavour, x and scale, so the result "
-            "obeys neither the "
-            "sum rules nor DGLAP evolution and is no PDF set. Use `method: pdf4lhc`, or combine at the level "
-            "of observables."
+            f"{pdf.name} cannot be written: BLUE's weights depend on flavour, x and scale, so the result obeys "
+            "neither the sum rules nor DGLAP evolution and is no PDF set. "
+            "Use `method: pdf4lhc`, or combine at the level of observables."
         )
     if other := next((part for part in pdf.ancestry() if part.has_other_interpolator), None):
         raise InputError(f"{pdf.name} cannot be written: {other.name} has its own Interpolator, which would be lost.")

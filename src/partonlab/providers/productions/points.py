@@ -80,4 +80,5 @@ def luminosity(
     mxmax: float | None,
     scale: str,
 ) -> Observable:
+    """The keys are named so that they are checked and documented; an `observable` reads the same ones."""
     return open_luminosity(scope)
