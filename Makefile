@@ -17,7 +17,7 @@ lint: $(VENV)/installed-for-tests
 	$(VENV)/bin/python -m mypy
 
 docs: $(VENV)/installed
-	$(VENV)/bin/python -m partonlab.engine.help > docs/reference.md
+	$(VENV)/bin/python -m partonlab.app.help > docs/reference.md
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)

@@ -10,7 +10,7 @@ from harness import data_folder, report
 
 from partonlab import memo
 from partonlab.api import API
-from partonlab.compression import error_function, fidelity
+from partonlab.methods.compression import error_function, fidelity
 from partonlab.statistics.uncertainty import ErrorModel
 
 JAM = "JAM21PDF_proton_nlo"

@@ -14,8 +14,8 @@ from harness import in_fresh_process, partonlab, report, whole_process
 
 from partonlab import memo
 from partonlab.api import API
-from partonlab.providers.application import REGISTRY
-from partonlab.sets.formatting import format_rows
+from partonlab.app.application import REGISTRY
+from partonlab.sets.lhapdf.formatting import format_rows
 
 CODES = (-5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5)
 

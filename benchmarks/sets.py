@@ -9,8 +9,8 @@ from harness import data_folder, fastest, in_fresh_process, report
 
 from partonlab import memo
 from partonlab.api import API
-from partonlab.sets.coupling import sided
-from partonlab.sets.knots import writing_knots
+from partonlab.sets.coupling import scales_of_knots
+from partonlab.sets.lhapdf.knots import writing_knots
 from partonlab.statistics.bootstrap import resample_counts
 from partonlab.statistics.correlation import paired_correlation
 
@@ -73,7 +73,7 @@ def writing():
     definition = {"sample": "MMHT2014nlo68cl", "size": 300}
     pdf = API.pdf(pdf=definition)
     x, q = writing_knots(pdf)
-    table = np.stack(list(pdf.scan(pdf.flavours, [(x, scale) for scale in sided(q.tolist())])))
+    table = np.stack(list(pdf.scan(pdf.flavours, [(x, scale) for scale in scales_of_knots(q.tolist())])))
     members = np.ascontiguousarray(table.transpose(1, 3, 0, 2)).reshape(pdf.members, -1, len(pdf.flavours))
 
     def with_savetxt():

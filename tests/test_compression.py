@@ -8,8 +8,11 @@ from scipy.optimize import minimize
 from sklearn.cluster import AffinityPropagation
 
 from partonlab.api import API, InputError
-from partonlab.compression import affinity, cmc, error_function, weighted
-from partonlab.compression.kernel import error_kernel
+from partonlab.methods.compression import error_function
+from partonlab.methods.compression.optimisers import exchange as weighted
+from partonlab.methods.compression.optimisers import propagation as affinity
+from partonlab.methods.compression.optimisers import swaps as cmc
+from partonlab.methods.compression.optimisers.kernel import error_kernel
 from partonlab.statistics.moments import uniform
 
 LUMINOSITY = {"lumi_channel": "gg", "mxmin": 50, "mxmax": 900, "nbins_m": 6}
@@ -26,7 +29,7 @@ def standardised(replicas, points, seed=0):
 
 
 def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypatch):
-    monkeypatch.setattr("partonlab.compression.kernel._SHAPE", 0)
+    monkeypatch.setattr("partonlab.methods.compression.optimisers.kernel._SHAPE", 0)
     z = standardised(50, 4)
     weights = uniform(50) + 1e-6 * (np.eye(50)[3] - np.eye(50)[8])
     covariance = np.cov(z.T, aweights=weights, ddof=0)

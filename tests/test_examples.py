@@ -127,7 +127,7 @@ def test_a_validphys_runcard_runs_unchanged(run, data, reference):
 
 def test_every_action_runs_on_its_defaults(run):
     """With the least that it needs, each one draws or tabulates something."""
-    from partonlab.providers.application import REGISTRY
+    from partonlab.app.application import REGISTRY
 
     names = [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]
     reduced = [name for name in names if REGISTRY.actions[name].__module__.endswith("fidelity")]

@@ -31,7 +31,7 @@ def test_home_and_the_nnpdf_results_folder_are_searched(monkeypatch, tmp_path):
     Path("profile.yaml").write_text("nnpdf_share: ~/share\n")
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("NNPDF_PROFILE_PATH", str(tmp_path / "profile.yaml"))
-    assert API.pdf(pdf="my_fit").key == API.pdf(pdf="~/share/results/my_fit").key
+    assert API.pdf(pdf="my_fit").fingerprint == API.pdf(pdf="~/share/results/my_fit").fingerprint
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from partonlab.engine.output import OutputFolder
+from partonlab.app.output import OutputFolder
 
 FIRST = "pdf: {compress: a, size: 3}\nflavours: g\nactions_: [plot_pdfs, pdf_table, write_set]"
 SECOND = "pdf: b\nflavours: u\nactions_: [plot_pdfs, sets_table]"

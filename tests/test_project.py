@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from partonlab.app.application import REGISTRY
+from partonlab.app.help import reference_page
 from partonlab.cli import main
-from partonlab.engine.help import reference_page
-from partonlab.providers.application import REGISTRY
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

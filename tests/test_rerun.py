@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from partonlab import memo
-from partonlab.engine.verdicts import compare_tables
-from partonlab.providers.definitions import METHODS
-from partonlab.providers.keys import KEYS
+from partonlab.app.verdicts import compare_tables
+from partonlab.config.definitions import METHODS
+from partonlab.config.keys import KEYS
 
 CARD = """sets: {small: {compress: a, method: weighted, size: 4}}
 pair: [a, b]
@@ -87,7 +87,7 @@ def test_a_rerun_never_writes_over_its_archive(archived, run):
     ("factor", "status", "verdict"), [(1e-8, 0, "equal within rounding"), (1e-3, 1, "different by")]
 )
 def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, run, monkeypatch):
-    from partonlab.sets.layout import Evaluator
+    from partonlab.sets.lhapdf.layout import Evaluator
 
     evaluate = Evaluator.evaluate
     monkeypatch.setattr(

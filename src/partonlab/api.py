@@ -14,10 +14,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from partonlab.app import application
+from partonlab.app.help import terminal_help
+from partonlab.app.output import OutputFolder
+from partonlab.app.presenting import TOY_STAMP, Look, call_provider, uses_toys
+from partonlab.config.context import Context
 from partonlab.engine.graph import Graph, Task, leaves
-from partonlab.engine.help import terminal_help
-from partonlab.engine.output import OutputFolder
-from partonlab.engine.presenting import TOY_STAMP, Look, call_provider, uses_toys
 from partonlab.engine.registry import load_providers
 from partonlab.engine.scheduling import Drawing, InlineExecutor, Workers, execute, filled
 from partonlab.engine.scope import Defaults, Scope
@@ -26,12 +28,10 @@ from partonlab.errors import InputError, did_you_mean
 from partonlab.files import joint_checksum
 from partonlab.plots.description import Description
 from partonlab.plots.styles import default_style, read_style, styled
-from partonlab.providers import application
-from partonlab.providers.context import Context
 from partonlab.report.blocks import Note
 from partonlab.sets.base import PdfSet
 from partonlab.sets.finding import Finder
-from partonlab.sets.writing import WrittenSet
+from partonlab.sets.lhapdf.writing import WrittenSet
 
 __all__ = ["API", "Api", "Figures", "InputError"]
 

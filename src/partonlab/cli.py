@@ -16,7 +16,7 @@ from partonlab.files import available_cores, expanded, read_text
 from partonlab.plots.styles import FORMATS, default_style, read_style
 
 if TYPE_CHECKING:
-    from partonlab.engine.run import Resources
+    from partonlab.app.run import Resources
 
 EXAMPLES = Path(__file__).with_name("runcards")
 _USAGE = """partonlab RUNCARD [options]
@@ -85,15 +85,15 @@ def _run_parser() -> argparse.ArgumentParser:
 
 
 def _resources(options: argparse.Namespace) -> "Resources":
-    from partonlab.engine.run import Resources
+    from partonlab.app.run import Resources
 
     return Resources(options.jobs, options.parallel, options.scheduler)
 
 
 def _help(topic: str, providers: Sequence[str]) -> str:
-    from partonlab.engine.help import terminal_help
+    from partonlab.app.application import REGISTRY
+    from partonlab.app.help import terminal_help
     from partonlab.engine.registry import load_providers
-    from partonlab.providers.application import REGISTRY
 
     return terminal_help(topic, REGISTRY.extended(map(load_providers, providers)))
 
@@ -112,8 +112,8 @@ def _run(arguments: Sequence[str]) -> int:
     text = read_text(path)
     styles = (default_style(), *([read_style(options.style)] if options.style else []))
 
-    from partonlab.engine.presenting import Look
-    from partonlab.engine.run import Job, Run
+    from partonlab.app.presenting import Look
+    from partonlab.app.run import Job, Run
     from partonlab.engine.template import Templates
     from partonlab.sets.finding import Finder
 
@@ -149,7 +149,7 @@ def _rerun(arguments: Sequence[str]) -> int:
     _add_shared(parser)
     options = parser.parse_args(arguments)
 
-    from partonlab.engine.rerun import rerun
+    from partonlab.app.rerun import rerun
 
     output, verdicts = rerun(
         options.archive,

@@ -55,7 +55,7 @@ class InputFiles:
         self.paths = dict(paths)
         self.hashing = hashing
         self._states = {name: self._stat(path) for name, path in paths.items()}
-        self.key = digest([(str(path), self._states[name]) for name, path in paths.items()])
+        self.fingerprint = digest([(str(path), self._states[name]) for name, path in paths.items()])
 
     @staticmethod
     def _stat(path: Path) -> tuple[int, int]:
@@ -66,7 +66,7 @@ class InputFiles:
             raise InputError(f"Cannot read {path}: {cause}.") from None
 
     def _known_checksums(self) -> dict[str, str]:
-        return memo.results.remember((self.key, "checksums"), dict[str, str])
+        return memo.results.remember((self.fingerprint, "checksums"), dict[str, str])
 
     def start(self, name: str, size: int) -> bytes:
         """The first `size` bytes of a file, or all of it for -1."""

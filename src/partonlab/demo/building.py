@@ -17,11 +17,11 @@ from partonlab.sets import dglap
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Z_MASS, Couplings
 from partonlab.sets.derived import scan_table
-from partonlab.sets.download import publish
-from partonlab.sets.interpolation import log_weights, scale_weights
-from partonlab.sets.layout import Layout
-from partonlab.sets.provenance import Provenance
-from partonlab.sets.writing import write_lhapdf
+from partonlab.sets.fits.provenance import Provenance
+from partonlab.sets.lhapdf.download import publish
+from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
+from partonlab.sets.lhapdf.layout import Layout
+from partonlab.sets.lhapdf.writing import write_lhapdf
 from partonlab.statistics.uncertainty import ErrorModel
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class _Toy(PdfSet):
         self._table = np.tensordot(np.concatenate([functions.mean(axis=0)[None], functions]), operator)
         for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
             self._table[:, :, _LAYOUT.column_of[-quark]] = self._table[:, :, _LAYOUT.column_of[quark]]
-        self.name = self.label = self.key = self.identity = name
+        self.name = self.label = self.fingerprint = self.identity = name
         self.kind, self.size, self.domain, self.flavours = (
             "replicas",
             len(functions),

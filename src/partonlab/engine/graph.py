@@ -14,8 +14,7 @@ from reportengine import collect, dag
 from reportengine.checks import CheckError
 from reportengine.resourcebuilder import CallSpec
 
-from partonlab import limits
-from partonlab.engine import parsers
+from partonlab import limits, parsers
 from partonlab.engine.registry import REQUIRED
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
@@ -54,8 +53,8 @@ def _fingerprint(value: Any) -> Any:
         return value.shape, value.dtype, value.tobytes()
     if dataclasses.is_dataclass(value):
         return type(value), *(_fingerprint(getattr(value, field.name)) for field in dataclasses.fields(value))
-    if hasattr(value, "key"):  # a set, an observable or a file
-        return type(value), value.key, getattr(value, "name", None), getattr(value, "label", None)
+    if hasattr(value, "fingerprint"):  # a set, an observable or a file
+        return type(value), value.fingerprint, getattr(value, "name", None), getattr(value, "label", None)
     return id(value)
 
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from reportengine import collect
 from reportengine.utils import import_from_path
 
-from partonlab.engine.parsers import Parser
 from partonlab.errors import InputError
 from partonlab.files import expanded
+from partonlab.parsers import Parser
 
 if TYPE_CHECKING:
     from partonlab.engine.scope import Scope
@@ -31,8 +31,8 @@ class Key:
     top_level_only: bool = False
     element: str | None = None  # a list that can be looped over sets this key for each entry
     # Other keys whose parsed value can be turned into this one's. The innermost of the key and its
-    # stand-ins is used; fallbacks only when none of those is given.
-    stand_ins: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    # alternatives is used; fallbacks only when none of those is given.
+    alternatives: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     fallbacks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
 
 

@@ -8,8 +8,7 @@ from typing import Any
 from reportengine import configparser, namespaces, templateparser
 from reportengine.utils import ChainMap
 
-from partonlab import limits
-from partonlab.engine import parsers
+from partonlab import limits, parsers
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import place
 from partonlab.errors import InputError, did_you_mean, located
@@ -124,7 +123,7 @@ class Scope:
     def _source(self, name: str) -> tuple[str, Callable[[Any], Any]] | None:
         """The given key that supplies this one, and how."""
         key = self.session.registry.keys.get(name)
-        candidates = {name: lambda value: value} | dict(key.stand_ins if key else {})
+        candidates = {name: lambda value: value} | dict(key.alternatives if key else {})
         depths = {other: depth for other in candidates if (depth := self.depth(other)) is not None}
         if depths:
             innermost = min(depths, key=depths.__getitem__)

@@ -19,7 +19,7 @@ class Bins:
     y_label: str
     centres: Array
     edges: Array | None = None  # [bin, low and high]; without them the bins are points on a curve
-    scale: str = "linear"
+    spacing: str = "linear"  # or log
 
     def describe(self, position: int) -> str:
         return f"bin {position + 1}" if self.x_label == "bin" else f"{self.x_label} = {self.centres[position]:.4g}"
@@ -30,7 +30,7 @@ class Bins:
 
 
 class Observable(Labelled, ABC):
-    key: str
+    fingerprint: str
 
     @abstractmethod
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "Observable":
@@ -49,7 +49,7 @@ class Observable(Labelled, ABC):
 
     def values(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, bin]."""
-        key = self.key, pdf.key, extrapolate
+        key = self.fingerprint, pdf.fingerprint, extrapolate
         if (values := memo.grids.get(key)) is None:
             values = self._compute(pdf, extrapolate)
             memo.grids.put(key, values, values.nbytes)

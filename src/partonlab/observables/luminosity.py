@@ -13,7 +13,7 @@ from partonlab.observables.integrals import gauss_panels
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
-from partonlab.sets.layout import Domain
+from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.window import Limit
 
 _QUARKS = [*range(-6, 0), *range(1, 7)]
@@ -42,9 +42,9 @@ CHANNELS: dict[str, tuple[str, list[tuple[int, int]]]] = {
 
 class Luminosity(Observable):
     def __init__(
-        self, channel: str, sqrts: float, y_cut: float | None, count: int, low: Limit, high: Limit, scale: str
+        self, channel: str, sqrts: float, y_cut: float | None, count: int, low: Limit, high: Limit, spacing: str
     ) -> None:
-        self.channel, self.sqrts, self.y_cut, self.scale = channel, sqrts, y_cut, scale
+        self.channel, self.sqrts, self.y_cut, self.spacing = channel, sqrts, y_cut, spacing
         self._count, self._low, self._high = count, low, high
         self.name = f"lumi_{channel}"
         cut = "" if y_cut is None else f", $|y|<{y_cut:g}$"
@@ -57,9 +57,11 @@ class Luminosity(Observable):
                 f"A luminosity needs mxmin < mxmax < sqrts, not {low:g}, {high:g}, {self.sqrts:g}.", "mxmax"
             )
         self.masses = (
-            np.geomspace(low, high, self._count) if self.scale == "log" else np.linspace(low, high, self._count)
+            np.geomspace(low, high, self._count) if self.spacing == "log" else np.linspace(low, high, self._count)
         )
-        self.key = digest(self.channel, self.sqrts, self.y_cut, self.masses.tolist(), self._low, self._high, self.scale)
+        self.fingerprint = digest(
+            self.channel, self.sqrts, self.y_cut, self.masses.tolist(), self._low, self._high, self.spacing
+        )
 
     def _reach(self, mass: float) -> float:
         return min(math.log(self.sqrts / mass), math.inf if self.y_cut is None else self.y_cut)
@@ -81,7 +83,7 @@ class Luminosity(Observable):
 
     @property
     def bins(self) -> Bins:
-        return Bins({"mass": self.masses}, "$m_X$ (GeV)", "$L$ (GeV$^{-2}$)", self.masses, scale=self.scale)
+        return Bins({"mass": self.masses}, "$m_X$ (GeV)", "$L$ (GeV$^{-2}$)", self.masses, spacing=self.spacing)
 
     def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         pairs = [pair for pair in CHANNELS[self.channel][1] if set(pair) <= set(pdf.flavours)]

@@ -86,7 +86,7 @@ def _axis_label(metadata: dict[str, str], axis: str, default: str) -> str:
 
 class PineapplGrid(Observable):
     def __init__(self, files: InputFiles) -> None:
-        self.files, self.key = files, files.key
+        self.files, self.fingerprint = files, files.fingerprint
         ((file, self._path),) = files.paths.items()
         self.name = file.removesuffix(".lz4").removesuffix(".pineappl")
         self.label = self._grid.metadata.get("description") or self.name
@@ -100,7 +100,7 @@ class PineapplGrid(Observable):
     def _grid(self) -> Any:
         if not self.files.start(self._path.name, 8).startswith(_MAGIC):
             raise InputError(f"Cannot use {self._path}: it is not a PineAPPL grid.")
-        return _loaded.remember(self.key, lambda: _read(self._path))
+        return _loaded.remember(self.fingerprint, lambda: _read(self._path))
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         for pdf in sets:
@@ -126,7 +126,7 @@ class PineapplGrid(Observable):
 
     @property
     def _terms(self) -> dict[float, list[_Term]]:
-        return _loaded.remember((self.key, "terms"), lambda: _terms_by_scale(self._grid))
+        return _loaded.remember((self.fingerprint, "terms"), lambda: _terms_by_scale(self._grid))
 
     def bin_scales(self) -> Array:
         used = np.array(

@@ -85,9 +85,10 @@ class PredictionTable(Observable):
     def __init__(self, tables: Mapping[str | None, InputFiles]) -> None:
         self._files = dict(tables)
         self._tables = {
-            owner: memo.results.remember((files.key, "table"), partial(_read, files)) for owner, files in tables.items()
+            owner: memo.results.remember((files.fingerprint, "table"), partial(_read, files))
+            for owner, files in tables.items()
         }
-        self.key = digest([(owner, files.key) for owner, files in tables.items()])
+        self.fingerprint = digest([(owner, files.fingerprint) for owner, files in tables.items()])
         first, *others = self._tables.values()
         self.name = self.label = Path(first.path).stem
         self._names = first.names
@@ -97,7 +98,7 @@ class PredictionTable(Observable):
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         if None in self._files:
-            owners = {pdf.key: pdf for pdf in sets if not _is_selection_from(pdf, sets)}
+            owners = {pdf.fingerprint: pdf for pdf in sets if not _is_selection_from(pdf, sets)}
             if len(owners) > 1:
                 listed = ", ".join(f"{_spelling(pdf)}: FILE" for pdf in owners.values())
                 message = f"One table cannot hold the predictions of several sets. Give `{{tables: {{{listed}}}}}`."
@@ -108,7 +109,7 @@ class PredictionTable(Observable):
         for pdf in sets:
             while (table := self._table_of(pdf)) is None:
                 pdf = pdf.sources[0]
-            if (other := served.setdefault(id(table), pdf)).key != pdf.key:
+            if (other := served.setdefault(id(table), pdf)).fingerprint != pdf.fingerprint:
                 both = f"{_spelling(other)} and {_spelling(pdf)}"
                 raise InputError(f"{table.path} would serve two sets, {both}. Give each its own table.", "observable")
             if not pdf.sources:
@@ -147,4 +148,4 @@ def _spelling(pdf: PdfSet) -> str:
 
 def _is_selection_from(pdf: PdfSet, priors: Sequence[PdfSet]) -> bool:
     is_selection = isinstance(pdf, DerivedSet) and pdf.definition.method in SELECTIONS
-    return is_selection and pdf.sources[0].key in {prior.key for prior in priors}
+    return is_selection and pdf.sources[0].fingerprint in {prior.fingerprint for prior in priors}

@@ -74,7 +74,7 @@ def over_x(
     **style: Any,
 ) -> Plot:
     limits = axes.limits(style.pop("ymin", None), style.pop("ymax", None))
-    return Plot(name, title, caption, "$x$", ylabel, tuple(layers), axes.xscale or points.scale, **limits, **style)
+    return Plot(name, title, caption, "$x$", ylabel, tuple(layers), axes.xscale or points.spacing, **limits, **style)
 
 
 def per_flavour(
@@ -116,7 +116,7 @@ def over_bins(
     **style: Any,
 ) -> Plot:
     bins, limits = observable.bins, axes.limits(style.pop("ymin", None), style.pop("ymax", None))
-    caption, scale = f"{observable.label}: {caption}", axes.xscale or bins.scale
+    caption, scale = f"{observable.label}: {caption}", axes.xscale or bins.spacing
     if len(bins.centres) == 1:  # a total cross section: the sets stand side by side
         curves = list(layers)
         offsets = 0.6 * ((np.arange(len(curves)) + 0.5) / len(curves) - 0.5)

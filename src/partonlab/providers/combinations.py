@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array, defined_mean, ratio, rms
-from partonlab.combination import correlated, criteria
+from partonlab.methods.combination import correlated, criteria
 from partonlab.observables import integrals
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, per_flavour
 from partonlab.report.blocks import Note, table
-from partonlab.sets import info as header
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.flavours import codes_of, flavour
+from partonlab.sets.lhapdf import info as header
 from partonlab.sets.window import Points, Window
 from partonlab.statistics import combination as estimators
 from partonlab.statistics import distances, moments

@@ -11,8 +11,8 @@ from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, at_scale, error_band, over_x, per_flavour
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
+from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.flavours import Flavour
-from partonlab.sets.pairing import Pairing
 from partonlab.sets.window import Points, Window
 from partonlab.statistics.correlation import Correlation, correlation_within
 

@@ -9,19 +9,20 @@ import pandas as pd
 from reportengine import collect
 
 from partonlab.arrays import Array, ratio
-from partonlab.compression import error_function, fidelity, methods, sample
-from partonlab.compression.fidelity import MEASURES, Summary
+from partonlab.config.productions.scales import Reduction
+from partonlab.methods.compression import base as methods
+from partonlab.methods.compression import error_function, fidelity, sample
+from partonlab.methods.compression.fidelity import MEASURES, Summary
 from partonlab.observables import integrals
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
 from partonlab.plots.description import Bundle, Curve, Plot
 from partonlab.plots.series import Axes, Bands, per_flavour
 from partonlab.providers import comparison, predictions
-from partonlab.providers.productions.scales import Reduction
 from partonlab.report.blocks import Note, table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet, LinearSet
-from partonlab.sets.layout import Domain
+from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.window import Limit, Window
 
 _AXIS_LABELS = {

@@ -7,7 +7,7 @@ from partonlab.plots.description import Heatmap
 from partonlab.plots.series import flavour_heatmap
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
-from partonlab.sets.pairing import Pairing
+from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.window import Points, Window
 from partonlab.statistics.correlation import correlation_matrix, paired_deviations
 

@@ -7,7 +7,7 @@ from reportengine import collect
 from partonlab.arrays import Array
 from partonlab.plots.description import Curve, Plot
 from partonlab.report.blocks import Note, table
-from partonlab.sets.pairing import MODES, Pairing
+from partonlab.sets.fits.pairing import MODES, Pairing
 from partonlab.sets.window import Window
 from partonlab.statistics import correlation
 

@@ -10,7 +10,7 @@ from partonlab.plots.description import Curve, Heatmap, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, binned, error_band, over_bins, per_flavour
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
-from partonlab.sets.pairing import Pairing
+from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.window import Window
 from partonlab.statistics.correlation import Correlation, correlation_matrix
 

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array, ratio
-from partonlab.combination.correlated import WARNING, require_enough_replicas, union_sigma
+from partonlab.methods.combination.correlated import WARNING, require_enough_replicas, union_sigma
 from partonlab.observables.base import Observable
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, Bands, binned, error_band, over_bins, suitable_scale
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
-from partonlab.sets.pairing import Pairing
+from partonlab.sets.fits.pairing import Pairing
 from partonlab.statistics import combination, moments
 
 _Combined = dict[str, tuple[Array, Array]]

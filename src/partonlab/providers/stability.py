@@ -12,7 +12,7 @@ from partonlab.plots.description import Plot
 from partonlab.plots.series import error_band
 from partonlab.report.blocks import table
 from partonlab.seeds import generator
-from partonlab.sets.pairing import Matching, Pairing
+from partonlab.sets.fits.pairing import Matching, Pairing
 from partonlab.sets.window import Window
 
 

@@ -9,7 +9,7 @@ from partonlab.arrays import Array, ratio
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, error_band, per_flavour
 from partonlab.report.blocks import Note, table
-from partonlab.sets.pairing import Pairing
+from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.window import Points, Window
 from partonlab.statistics import bootstrap
 from partonlab.statistics.variance_split import VarianceSplit, split_variance

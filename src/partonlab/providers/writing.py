@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from partonlab.combination import correlated
-from partonlab.compression.methods import hessian_twin
-from partonlab.providers.productions.destinations import Destination
+from partonlab.config.productions.destinations import Destination
+from partonlab.methods.combination import correlated
+from partonlab.methods.compression.base import hessian_twin
 from partonlab.sets.base import PdfSet
-from partonlab.sets.writing import WrittenSet, write_lhapdf
+from partonlab.sets.lhapdf.writing import WrittenSet, write_lhapdf
 
 
 def _remarks(pdf: PdfSet) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.labels import Labelled
 from partonlab.sets.coupling import Couplings
-from partonlab.sets.info import Info
-from partonlab.sets.layout import Domain, Layout
-from partonlab.sets.provenance import Provenance
+from partonlab.sets.fits.provenance import Provenance
+from partonlab.sets.lhapdf.info import Info
+from partonlab.sets.lhapdf.layout import Domain, Layout
 from partonlab.statistics.uncertainty import ErrorModel
 
 Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
@@ -21,7 +21,7 @@ Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
 class PdfSet(Labelled, ABC):
     """A light handle. Its attributes are known at once; its methods and properties may do heavy work."""
 
-    key: str  # equal only for sets with equal values: the key of everything remembered about it
+    fingerprint: str  # equal only for sets with equal values: what is remembered about a set goes by it
     identity: str  # seeds random draws, so it is free of paths and labels
     kind: str  # as in ErrorModel
     size: int | None  # ErrorModel.count, unless it takes heavy work to know
@@ -74,8 +74,8 @@ class PdfSet(Labelled, ABC):
         pending: list[PdfSet] = [self]
         while pending:
             pdf = pending.pop()
-            if (pdf.key, pdf.name) not in seen:
-                seen.add((pdf.key, pdf.name))
+            if (pdf.fingerprint, pdf.name) not in seen:
+                seen.add((pdf.fingerprint, pdf.name))
                 pending += reversed(pdf.sources)
                 yield pdf
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.sets import info as header
-from partonlab.sets.interpolation import blocks_of, just_below, scale_weights
+from partonlab.sets.lhapdf import info as header
+from partonlab.sets.lhapdf.interpolation import blocks_of, just_below, scale_weights
 
 Z_MASS = 91.1876
 
@@ -73,7 +73,7 @@ class Couplings:
             involved = tuple(np.unique(labels[used]).tolist())
             if involved not in tables:
                 knots = _merged([distinct[number] for number in involved])
-                table = self.at(sided(knots))
+                table = self.at(scales_of_knots(knots))
                 for member in np.flatnonzero(labels == involved[0]) if len(involved) == 1 else ():
                     table[member] = self.values[member]
                 tables[involved] = knots, np.column_stack([table, self.at_z])
@@ -95,7 +95,7 @@ class Couplings:
         )
 
 
-def sided(knots: Sequence[float]) -> list[float]:
+def scales_of_knots(knots: Sequence[float]) -> list[float]:
     """The scales at which to evaluate for these knots: the end of a block is the lower side of a threshold."""
     return [*(just_below(q) if q == above else q for q, above in pairwise(knots)), just_below(knots[-1])]
 

@@ -12,9 +12,9 @@ from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
 from partonlab.seeds import digest, generator
 from partonlab.sets.base import PdfSet, Request
-from partonlab.sets.coupling import Couplings, sided
-from partonlab.sets.knots import plain_knots, writing_knots
-from partonlab.sets.layout import Domain, Evaluator, Layout
+from partonlab.sets.coupling import Couplings, scales_of_knots
+from partonlab.sets.lhapdf.knots import plain_knots, writing_knots
+from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
 from partonlab.sets.theory import physics_keys
 from partonlab.sets.window import Limit
 from partonlab.statistics.moments import uniform
@@ -64,7 +64,9 @@ class DerivedSet(PdfSet):
         self.definition, self.kind, self.size = definition, kind, size
         self.name = self.label = definition.name
         self.sources = definition.sources
-        self.key = digest(definition.method, definition.settings("key"), [pdf.key for pdf in self.sources])
+        self.fingerprint = digest(
+            definition.method, definition.settings("fingerprint"), [pdf.fingerprint for pdf in self.sources]
+        )
         settings = [(key, value) for key, value in definition.settings("name") if key != "observables"]
         self.identity = digest(definition.method, settings, [pdf.identity for pdf in self.sources])
         self.info = physics_keys(self.sources)
@@ -124,7 +126,7 @@ class LinearSet(DerivedSet):
 
     @property
     def recipe(self) -> Recipe:
-        return memo.results.remember((self.key, "recipe"), lambda: self._make_recipe(self.definition))
+        return memo.results.remember((self.fingerprint, "recipe"), lambda: self._make_recipe(self.definition))
 
     @property
     def errors(self) -> ErrorModel:
@@ -151,12 +153,12 @@ class LinearSet(DerivedSet):
             x, q = plain_knots(own[0]) if len(own) == 1 else writing_knots(source)
             return [Layout(x, q, self.flavours)]
 
-        return memo.results.remember((self.key, "layouts"), layouts) if self.is_tabulated else []
+        return memo.results.remember((self.fingerprint, "layouts"), layouts) if self.is_tabulated else []
 
     def _through_knots(
         self, evaluator: Evaluator, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
     ) -> Iterator[Array]:
-        layout, scales = evaluator.layout, sided(evaluator.layout.q.tolist())
+        layout, scales = evaluator.layout, scales_of_knots(evaluator.layout.q.tolist())
         for x, q in requests:
             layout.domain.require(self.name, x, q, extrapolate)
         plans = [evaluator.plan((q,)) for _, q in requests]

@@ -14,10 +14,10 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.sets.coupling import sided
+from partonlab.sets.coupling import scales_of_knots
 from partonlab.sets.flavours import GLUON
-from partonlab.sets.interpolation import log_weights
-from partonlab.sets.layout import Layout
+from partonlab.sets.lhapdf.interpolation import log_weights
+from partonlab.sets.lhapdf.layout import Layout
 
 CODES = (-6, -5, -4, -3, -2, -1, GLUON, 1, 2, 3, 4, 5, 6)
 
@@ -60,7 +60,7 @@ def _evolve_here(initial: Array, x: Array, target: Layout, theory: Theory) -> tu
 
     hoppet.CachedEvolve(record)
     weights = log_weights(x, np.clip(nodes, x[0], x[-1]))
-    scales, points = sided(target.q.tolist()), target.x.tolist()
+    scales, points = scales_of_knots(target.q.tolist()), target.x.tolist()
     table = np.empty((len(initial), len(scales), len(points), len(CODES)))
     for member, values in enumerate(initial):
         at_node = dict(zip(nodes, (weights @ values.T).tolist(), strict=True))

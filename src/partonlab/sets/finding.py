@@ -11,10 +11,10 @@ import yaml
 from partonlab.demo import catalogue
 from partonlab.errors import InputError, did_you_mean, nearest
 from partonlab.files import InputFiles, expanded
-from partonlab.sets.download import download_folder, download_set
-from partonlab.sets.grid_set import GridSet
+from partonlab.sets.fits.unevolved import UnevolvedFit
+from partonlab.sets.lhapdf.download import download_folder, download_set
+from partonlab.sets.lhapdf.grid_set import GridSet
 from partonlab.sets.stored import StoredSet
-from partonlab.sets.unevolved import UnevolvedFit
 
 
 def _nnpdf_results() -> list[Path]:

@@ -13,7 +13,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles, in_threads
 from partonlab.sets.base import PdfSet, Request
-from partonlab.sets.layout import Evaluator, Layout
+from partonlab.sets.lhapdf.layout import Evaluator, Layout
 
 _MEMBERS_PER_JOB = 16
 # A pass over the files serves as many scales as fit in the first size, or up to 8 within the second.
@@ -75,7 +75,7 @@ class StoredSet(PdfSet):
 
     def _groups(self, scales: list[float], only: set[int] | None) -> dict[float, list[_Group]]:
         """With every flavour, and remembered; or with `only` some."""
-        found = {q: memo.grids.get((self.files.key, q)) for q in scales}
+        found = {q: memo.grids.get((self.files.fingerprint, q)) for q in scales}
         if missing := tuple(q for q in scales if found[q] is None):
             members = range(len(self.member_files))
             jobs = [members[start : start + _MEMBERS_PER_JOB] for start in members[::_MEMBERS_PER_JOB]]
@@ -83,7 +83,9 @@ class StoredSet(PdfSet):
             for position, q in enumerate(missing):
                 found[q] = [by_scale[position] for job in read for by_scale in job]
                 if only is None:
-                    memo.grids.put((self.files.key, q), found[q], sum(group.anchors.nbytes for group in found[q]))
+                    memo.grids.put(
+                        (self.files.fingerprint, q), found[q], sum(group.anchors.nbytes for group in found[q])
+                    )
         return found
 
     def _read_groups(self, members: range, scales: tuple[float, ...], only: set[int] | None) -> list[list[_Group]]:

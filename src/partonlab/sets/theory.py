@@ -4,9 +4,9 @@ import statistics
 from collections.abc import Sequence
 from typing import Any
 
-from partonlab.sets import info as header
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings
+from partonlab.sets.lhapdf import info as header
 
 PROTON = 2212
 

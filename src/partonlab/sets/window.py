@@ -9,9 +9,9 @@ import numpy as np
 from partonlab.arrays import Array, evenly
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
+from partonlab.sets.fits.pairing import Matching, Pairing
 from partonlab.sets.flavours import Flavour, codes_of, rotate
-from partonlab.sets.layout import Domain
-from partonlab.sets.pairing import Matching, Pairing
+from partonlab.sets.lhapdf.layout import Domain
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Points:
     flavours: tuple[Flavour, ...]
     x: Array
     q: float
-    scale: str  # the spacing of x, and the default axis
+    spacing: str  # of x: log or linear, and the default axis
     extrapolate: bool
 
     def values(self, pdf: PdfSet) -> Array:
@@ -68,7 +68,7 @@ class Window:
     xmin: Limit
     xmax: Limit
     npoints: int
-    scale: str
+    spacing: str
     extrapolate: bool
 
     def on(self, sets: Iterable[PdfSet]) -> Points:
@@ -80,7 +80,7 @@ class Window:
             # A parton that a set lacks is zero, as in LHAPDF, but any other code must be a mistake.
             if strange := [c for c in codes_of(self.flavours) if c not in (*range(-6, 7), 21, 22, *pdf.flavours)]:
                 raise InputError(f"{pdf.name} has no flavour {strange[0]}; it has {list(pdf.flavours)}.", "flavours")
-        return Points(self.flavours, x, self.q, self.scale, self.extrapolate)
+        return Points(self.flavours, x, self.q, self.spacing, self.extrapolate)
 
     def __str__(self) -> str:
         names = ", ".join(element.name for element in self.flavours)
@@ -91,5 +91,5 @@ class Window:
         high = self.xmax.at_most(domain.xmax)
         if low >= high:
             raise InputError(f"xmin ({low:g}) must be below xmax ({high:g}).", "xmin")
-        spaced: Any = np.geomspace if self.scale == "log" else np.linspace
+        spaced: Any = np.geomspace if self.spacing == "log" else np.linspace
         return np.asarray(spaced(low, high, self.npoints, endpoint=False))

@@ -77,5 +77,5 @@ def shuffled_averages(a: Array, b: Array, permutations: int, seed: int, weights:
 
 
 def permutation_p_value(averages: Array) -> float:
-    """One-sided; the real pairing counts as one of the permutations, so it is never zero."""
+    """One-scales_of_knots; the real pairing counts as one of the permutations, so it is never zero."""
     return np.nan if np.isnan(averages[0]) else float(np.mean(averages >= averages[0]))

@@ -25,7 +25,7 @@ class ErrorModel:
 
     kind: str  # replicas, hessian, symmhessian or unknown
     count: int
-    scale: float = 1.0
+    to_one_sigma: float = 1.0  # multiplies Hessian errors, to undo their confidence level
     weights: Array | None = None
 
     @property
@@ -59,9 +59,9 @@ class ErrorModel:
         if not self.is_defined:
             return np.full_like(values[:1], np.nan)
         if self.kind == "hessian":
-            return np.asarray((core[0::2] - core[1::2]) * (self.scale / 2))
+            return np.asarray((core[0::2] - core[1::2]) * (self.to_one_sigma / 2))
         if self.kind == "symmhessian":
-            return np.asarray((core - values[0]) * self.scale)
+            return np.asarray((core - values[0]) * self.to_one_sigma)
         deviations = moments.centred(core, self.weights)
         deviations *= self._amplitudes().reshape(-1, *[1] * (values.ndim - 1))
         return deviations
@@ -78,9 +78,9 @@ class ErrorModel:
             core[:] = steps + np.outer(1 - steps.sum(axis=1), self.probabilities)
             return matrix
         if self.kind == "hessian":
-            core[:, 0::2], core[:, 1::2] = directions * self.scale / 2, -directions * self.scale / 2
+            core[:, 0::2], core[:, 1::2] = directions * self.to_one_sigma / 2, -directions * self.to_one_sigma / 2
         else:
-            core[:] = directions * self.scale
+            core[:] = directions * self.to_one_sigma
         matrix[:, 0] = 1 - core.sum(axis=1)
         return matrix
 
@@ -97,6 +97,6 @@ class ErrorModel:
             shifts = (self.core(values) - values[0]).reshape(-1, 2, *values.shape[1:])
             down = moments.norms(np.minimum(shifts.min(axis=1), 0))
             up = moments.norms(np.maximum(shifts.max(axis=1), 0))
-            return values[0] - self.scale * down, values[0] + self.scale * up
+            return values[0] - self.to_one_sigma * down, values[0] + self.to_one_sigma * up
         central, sigma = self.central(values), self.sigma(values)
         return central - sigma, central + sigma

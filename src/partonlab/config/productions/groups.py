@@ -1,0 +1,56 @@
+"""Sets that are taken together: refits, and the inputs of combinations."""
+
+from partonlab.config.productions.comparisons import compared_sets
+from partonlab.engine.registry import reads
+from partonlab.engine.scope import Scope
+from partonlab.errors import InputError
+from partonlab.methods.combination.correlated import require_enough_replicas
+from partonlab.methods.combination.criteria import require_compatible
+from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.fits.pairing import Pairing
+
+
+@reads("pairs", "methodologies")
+def refits(scope: Scope) -> list[Pairing]:
+    if not scope.has("methodologies"):
+        if not scope.has("pairs"):
+            raise InputError(
+                "Splitting a variance takes two fits to the same data replicas: give `pairs` or `methodologies`."
+            )
+        return [pair for pair in scope["pairs"] if pair.why_not_refits() is None]
+    groups: list[Pairing] = scope["methodologies"]
+    for group in groups:
+        if group.mode == "verified" and (reason := group.why_not_refits()):
+            message = f"{group.label} are not independent refits of one methodology: {reason}."
+            raise InputError(f"{message} To treat them as such regardless, set `pairing: replica_id`.", "methodologies")
+    return groups
+
+
+def combination(pdf: PdfSet) -> DerivedSet:
+    if not isinstance(pdf, DerivedSet) or pdf.definition.operation != "combine":
+        raise InputError(f"This action needs a set made with `combine`, and {pdf.name} is not one.", "pdf")
+    return pdf
+
+
+def correlated_combination(combination: DerivedSet) -> DerivedSet:
+    if combination.definition.method == "pdf4lhc":
+        raise InputError(
+            f"This action needs `method: average` or `method: blue`, and {combination.name} is a union.",
+            "pdf",
+        )
+    if combination.size is not None:
+        require_enough_replicas(Pairing(combination.sources, combination.definition["pairing"], combination.name))
+    return combination
+
+
+def combined_pairing(pdfs: list[PdfSet], methods: list[str], pairing: str, accept: list[str]) -> Pairing | None:
+    """For combinations of predictions; None when only the union, which pairs nothing, is asked for."""
+    compared_sets(pdfs, 0)
+    require_compatible(pdfs, accept)
+    if set(methods) == {"pdf4lhc"}:
+        return None
+    paired = Pairing.checked(pdfs, pairing)
+    if "blue" in methods and not any(pdf.sources for pdf in pdfs):
+        require_enough_replicas(paired)
+    return paired

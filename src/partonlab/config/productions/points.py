@@ -1,0 +1,84 @@
+"""Where sets are looked at."""
+
+from partonlab import limits
+from partonlab.config.context import limit, open_luminosity
+from partonlab.engine.scope import Scope
+from partonlab.errors import InputError
+from partonlab.observables.base import Observable
+from partonlab.sets.flavours import DEFAULTS, Flavour, flavour
+from partonlab.sets.window import Limit, Window
+
+
+def elements(scope: Scope, flavours: list[str] | None, basis: str) -> tuple[Flavour, ...]:
+    try:
+        names = flavours or scope.session.defaults.get(f"flavours.{basis}", DEFAULTS[basis])
+        return tuple(flavour(name, basis) for name in names)
+    except InputError as error:
+        raise InputError(error.message, "flavours") from None
+
+
+def window(
+    scope: Scope,
+    elements: tuple[Flavour, ...],
+    Q0: float,
+    xgrid: list[float] | None,
+    xmin: float,
+    xmax: float,
+    npoints: int,
+    scale: str,
+    extrapolate: bool,
+) -> Window:
+    depths = [depth for key in ("xmin", "xmax", "npoints") if (depth := scope.depth(key)) is not None]
+    overruled = bool(depths) and min(depths) < (scope.depth("xgrid") or 0)
+    listed = tuple(xgrid) if xgrid and not overruled else None
+    return Window(
+        elements,
+        Q0,
+        listed,
+        limit(scope, "xmin", xmin),
+        limit(scope, "xmax", xmax),
+        npoints,
+        scale,
+        extrapolate,
+    )
+
+
+def region(scope: Scope, elements: tuple[Flavour, ...], Q0: float, x_range: list[float], extrapolate: bool) -> Window:
+    """A coarse grid over the range in which results are averaged."""
+    return Window(
+        elements,
+        Q0,
+        None,
+        limit(scope, "x_range", x_range[0]),
+        limit(scope, "x_range", x_range[1]),
+        40,
+        "log",
+        extrapolate,
+    )
+
+
+def whole_range(elements: tuple[Flavour, ...], Q0: float, extrapolate: bool) -> Window:
+    """For integrals, which choose their own x."""
+    return Window(elements, Q0, None, Limit(1e-6, True), Limit(1, True), 2, "log", extrapolate)
+
+
+def matrix_window(window: Window) -> Window:
+    if (side := len(window.flavours) * (len(window.xgrid) if window.xgrid else window.npoints)) > limits.MATRIX_SIDE:
+        raise InputError(
+            f"The matrix would have {side} rows; the limit is {limits.MATRIX_SIDE}. Ask for fewer.", "npoints"
+        )
+    return window
+
+
+def luminosity(
+    scope: Scope,
+    lumi_channel: str,
+    sqrts: float,
+    y_cut: float | None,
+    nbins_m: int,
+    mxmin: float,
+    mxmax: float | None,
+    scale: str,
+) -> Observable:
+    """The keys are named so that they are checked and documented; an `observable` reads the same ones."""
+    return open_luminosity(scope)

@@ -1,0 +1,1 @@
+"""The searches behind the compression methods: arrays in, arrays out."""

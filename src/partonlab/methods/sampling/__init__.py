@@ -1,0 +1,1 @@
+"""Monte Carlo replicas from a Hessian set."""

@@ -1,0 +1,1 @@
+"""n3fit's fits, and the pairing of their replicas."""

@@ -1,0 +1,1 @@
+"""Reading, interpolating and writing LHAPDF's format."""

@@ -1,0 +1,84 @@
+"""Evaluation through the LHAPDF library itself."""
+
+import importlib.util
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from partonlab import memo
+from partonlab.arrays import Array
+from partonlab.errors import InputError
+from partonlab.files import InputFiles
+from partonlab.sets.coupling import Z_MASS, Couplings
+from partonlab.sets.lhapdf.layout import Domain
+
+_loaded = memo.Memo(4)
+_search_path_lock = threading.Lock()
+
+
+def require(reason: str) -> None:
+    if importlib.util.find_spec("lhapdf") is None:
+        raise InputError(
+            f"{reason}, which needs the LHAPDF library with its Python bindings. Install `lhapdf` from conda-forge.",
+            "backend",
+        )
+
+
+@contextmanager
+def _reported(files: InputFiles) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(f"LHAPDF cannot evaluate {files.request}: {error}.") from None
+
+
+def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
+    import lhapdf
+
+    def load() -> list[Any]:
+        # LHAPDF finds and caches sets by name alone, so this set gets a name that no other can have.
+        alias = f"partonlab_{files.fingerprint[:24]}"
+        with _search_path_lock, tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch, alias)
+            folder.mkdir()
+            info = next(path for name, path in files.paths.items() if name.endswith(".info"))
+            (folder / f"{alias}.info").symlink_to(info.resolve())
+            for member, name in enumerate(member_files):
+                (folder / f"{alias}_{member:04d}.dat").symlink_to(files.paths[name].resolve())
+            paths = lhapdf.paths()
+            lhapdf.setPaths([scratch, *paths, *(f"{prefix}/share/LHAPDF" for prefix in (sys.prefix, sys.base_prefix))])
+            verbosity = lhapdf.verbosity()
+            lhapdf.setVerbosity(0)
+            try:
+                # mkPDFs would abort the process on an error that mkPDF raises.
+                return [lhapdf.mkPDF(alias, member) for member in range(len(member_files))]
+            finally:
+                lhapdf.setPaths(paths)
+                lhapdf.setVerbosity(verbosity)
+
+    return _loaded.remember(files.fingerprint, load)
+
+
+def values(files: InputFiles, member_files: Sequence[str], codes: Sequence[int], x: Array, q: float) -> Array:
+    points, scales = x.tolist(), [q] * len(x)
+    with _reported(files):
+        found = [pdf.xfxQ(list(codes), points, scales) for pdf in _members(files, member_files)]
+    return np.reshape(found, (len(found), len(x), len(codes))).swapaxes(1, 2)
+
+
+def alphas(files: InputFiles, member_files: Sequence[str], scales: Sequence[float]) -> Array:
+    with _reported(files):
+        return np.array([[pdf.alphasQ(q) for q in scales] for pdf in _members(files, member_files)])
+
+
+def tabulated_couplings(files: InputFiles, member_files: Sequence[str], domain: Domain) -> Couplings:
+    """A table, for derived and written sets, of a coupling that LHAPDF computes from a formula."""
+    knots = tuple(np.geomspace(domain.qmin, domain.qmax, 500).tolist())
+    table = alphas(files, member_files, [*knots, Z_MASS])
+    return Couplings((knots,) * len(table), tuple(table[:, :-1]), table[:, -1])
