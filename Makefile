@@ -15,6 +15,7 @@ lint: $(VENV)/installed-for-tests
 	$(VENV)/bin/python -m ruff check .
 	$(VENV)/bin/python -m ruff format --check .
 	$(VENV)/bin/python -m mypy
+	$(VENV)/bin/lint-imports
 
 docs: $(VENV)/installed
 	$(VENV)/bin/python -m partonlab.app.help > docs/reference.md

@@ -1,7 +1,9 @@
+import json
 import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import synthetic
 from hypothesis import HealthCheck, settings
@@ -100,3 +102,16 @@ def run(capsys):
 
     run.command = command
     return run
+
+
+@pytest.fixture
+def shown(run):
+    """Runs actions through the command line, and gives the numbers of each table and figure by its file's name."""
+
+    def shown(*actions, **keys):
+        status, printed = run(json.dumps(keys | {"actions_": actions}, default=str, ensure_ascii=False))
+        assert status == 0, printed
+        files = [*Path("output").glob("tables/*.csv"), *Path("output").glob("figures/*.csv")]
+        return {file.stem: pd.read_csv(file) for file in files}
+
+    return shown

@@ -1,6 +1,5 @@
-"""The docs' examples, the wheel, and the direction of imports."""
+"""The docs' examples, and the wheel."""
 
-import ast
 import os
 import re
 import subprocess
@@ -59,20 +58,3 @@ assert "/site/" in cli.__file__
 assert cli.main(["example", "quickstart"]) == 0 == cli.main(["quickstart.yaml", "--formats", "png"])"""
     subprocess.run([sys.executable, "-c", program], env=os.environ | {"PYTHONPATH": str(tmp_path / "site")}, check=True)
     assert Path("output/index.html").is_file()
-
-
-def test_imports_point_one_way():
-    allowed = {"reportengine": {"engine", "providers"}, "matplotlib": {"plots"}}
-    allowed |= dict.fromkeys(
-        ("partonlab.engine", "partonlab.providers"), frozenset({"engine", "providers", "api.py", "cli.py"})
-    )
-    source = ROOT / "src/partonlab"
-    for path in source.rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                name = getattr(node, "module", None) or node.names[0].name
-                assert all(
-                    path.relative_to(source).parts[0] in users
-                    for prefix, users in allowed.items()
-                    if name.startswith(prefix)
-                ), path

@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 from partonlab import memo
+from partonlab.app.application import REGISTRY
 from partonlab.app.verdicts import compare_tables
-from partonlab.config.definitions import METHODS
-from partonlab.config.keys import KEYS
+from partonlab.methods.compression.weighted import Weighted
 
 CARD = """sets: {small: {compress: a, method: weighted, size: 4}}
 pair: [a, b]
@@ -62,8 +62,8 @@ def test_a_rerun_elsewhere_is_identical_even_with_other_defaults(what, archived,
     monkeypatch.chdir(elsewhere)
     memo.results.clear()
     for key, default in {"Q0": 3, "seed": 5, "npoints": 7}.items():
-        monkeypatch.setitem(KEYS, key, replace(KEYS[key], default=default))
-    monkeypatch.setitem(METHODS["compress"]["weighted"], "xmin", 0.1)
+        monkeypatch.setitem(REGISTRY.keys, key, replace(REGISTRY.keys[key], default=default))
+    monkeypatch.setitem(Weighted.options, "xmin", replace(Weighted.options["xmin"], default=0.1))
     status, printed = run.command("rerun", "received")
     assert status == 1 and "a is missing" in printed and "numbers/a.csv is missing" in printed
     status, printed = run.command("rerun", "received", "--path", "inputs")

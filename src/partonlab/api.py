@@ -19,6 +19,7 @@ from partonlab.app.help import terminal_help
 from partonlab.app.output import OutputFolder
 from partonlab.app.presenting import TOY_STAMP, Look, call_provider, uses_toys
 from partonlab.config.context import Context
+from partonlab.demo.toys import TOYS
 from partonlab.engine.graph import Graph, Task, leaves
 from partonlab.engine.registry import load_providers
 from partonlab.engine.scheduling import Drawing, InlineExecutor, Workers, execute, filled
@@ -75,7 +76,7 @@ class Api:
             raise InputError(f"Unknown action '{action}'.{did_you_mean(action, dir(self))}")
         runcard, output, graph = _copied(keys), OutputFolder(Path(output_path)), Graph()
         check_names(runcard, [], self._registry)
-        context = Context(Finder([Path.cwd()], self._download), output)
+        context = Context(Finder([Path.cwd()], TOYS, self._download), output)
         scope = Scope.of(runcard, self._registry, Defaults(), context)
         target = graph.resolve(action, scope, None)
         inputs = _inputs(target, context.finder) if context.written_sets else set()

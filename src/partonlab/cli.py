@@ -114,12 +114,13 @@ def _run(arguments: Sequence[str]) -> int:
 
     from partonlab.app.presenting import Look
     from partonlab.app.run import Job, Run
+    from partonlab.demo.toys import TOYS
     from partonlab.engine.template import Templates
     from partonlab.sets.finding import Finder
 
     folders = [path.absolute().parent, Path.cwd()]
     look = Look(styles, tuple(kind for kind in FORMATS if kind in ("png", *options.formats)))
-    finder = Finder(folders, options.download, hashing=not options.dry)
+    finder = Finder(folders, TOYS, options.download, hashing=not options.dry)
     run = Run(
         Job(text, str(options.runcard), finder, Templates(folders), look, options.extra_providers, kept=[path]),
         options.output,

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from partonlab.engine.runcard import place
 from partonlab.errors import InputError, did_you_mean, located
+from partonlab.places import place
 
 Parser: TypeAlias = Callable[[Any], Any]
 

@@ -3,32 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from partonlab import limits
-from partonlab.config.keys import KEYS
-from partonlab.config.productions import comparisons, destinations, groups, points, scales
+from partonlab import limits, providers
+from partonlab.config import keys, productions
 from partonlab.engine.graph import Task, leaves
 from partonlab.engine.planning import Planner, Slot
-from partonlab.engine.registry import Registry, actions_of
+from partonlab.engine.registry import Registry, actions_of, modules_of
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.methods.combination.correlated import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.observables.base import Observable
-from partonlab.providers import (
-    combinations,
-    comparison,
-    correlations,
-    fidelity,
-    integrals,
-    kinematics,
-    matrices,
-    pairs,
-    prediction_correlations,
-    predictions,
-    stability,
-    values,
-    variance,
-    writing,
-)
+from partonlab.providers import combinations, pairs
 from partonlab.report.blocks import Note
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
@@ -56,12 +40,10 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
             observable.on(sets, extrapolate)
 
 
-_PRODUCTIONS = actions_of(points, comparisons, groups, scales, destinations)
-_ACTIONS = actions_of(
-    values, writing, pairs, correlations, matrices, stability, variance, comparison, integrals, kinematics,
-    combinations, predictions, prediction_correlations, fidelity,
-)  # fmt: skip
-REGISTRY = Registry(KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
+_KEYS = {name: key for module in modules_of(keys) for name, key in module.KEYS.items()}
+_PRODUCTIONS = actions_of(*modules_of(productions))
+_ACTIONS = actions_of(*modules_of(providers))
+REGISTRY = Registry(_KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
 
 
 def default_template(runcard: Mapping[str, Any]) -> str | None:

@@ -9,9 +9,10 @@ from typing import Any
 
 from reportengine import collect
 
-from partonlab.config.definitions import METHODS, OPTIONS
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.errors import InputError, did_you_mean
+from partonlab.methods.base import Default
+from partonlab.methods.registry import METHODS
 
 Row = tuple[str, ...]
 
@@ -50,16 +51,15 @@ def _sections(registry: Registry) -> Iterator[tuple[str, list[str]]]:
         yield (module.get("__doc__") or module["__name__"]).splitlines()[0].rstrip("."), [first, *rest]
 
 
-def _method_rows() -> list[Row]:
+def _option_rows(method: Any) -> list[Row]:
     return [
-        (
-            operation,
-            method,
-            ", ".join(f"{name}: {_default(value)}".rstrip(": ") for name, value in options.items()),
-        )
-        for operation, methods in METHODS.items()
-        for method, options in methods.items()
+        (name, option.doc, option.default.value if isinstance(option.default, Default) else _default(option.default))
+        for name, option in method.options.items()
     ]
+
+
+def _method_title(method: Any) -> str:
+    return f"{method.operation.name}, method: {method.name}"
 
 
 def _listing(rows: Sequence[Row]) -> str:
@@ -83,9 +83,10 @@ def terminal_help(topic: str, registry: Registry) -> str:
             for title, names in _sections(registry)
         )
     if topic == "sets":
-        methods = [(f"{operation}, method: {method}", options, "") for operation, method, options in _method_rows()]
-        options = [(name, doc, "") for name, (doc, _) in OPTIONS.items()]
-        return f"Derived sets; each first method is the default\n{_listing(methods)}\n\nOptions\n{_listing(options)}"
+        methods = [
+            f"{_method_title(method)}\n{_summary(method)}\n{_listing(_option_rows(method))}" for method in METHODS
+        ]
+        return "\n\n".join(["Derived sets. The first method of each operation is its default.", *methods])
     if topic in registry.keys:
         return _listing(_key_rows(registry, [topic]))
     if topic in registry.actions:
@@ -109,10 +110,11 @@ def reference_page(registry: Registry) -> str:
         _markdown_table(("Key", "Meaning", "Default"), _key_rows(registry, list(registry.keys))),
         "## Derived sets",
         "The first method of each operation is its default. Every derived set also takes a `label`.",
-        _markdown_table(("Operation", "`method`", "Options, with their defaults"), _method_rows()),
-        _markdown_table(("Option", "Meaning"), [(name, doc) for name, (doc, _) in OPTIONS.items()]),
-        "## Actions",
     ]
+    for method in METHODS:
+        options = _markdown_table(("Option", "Meaning", "Default"), _option_rows(method))
+        parts += [f"### `{_method_title(method)}`", _summary(method), options]
+    parts.append("## Actions")
     for title, names in _sections(registry):
         rows: list[Row] = [
             (name, _summary(registry.actions[name]), ", ".join(keys_of(name, registry))) for name in names

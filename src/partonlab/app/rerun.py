@@ -10,6 +10,7 @@ from partonlab.app.presenting import Look
 from partonlab.app.run import Job, Resources, Run
 from partonlab.app.verdicts import Verdict, judge
 from partonlab.demo import catalogue
+from partonlab.demo.toys import TOYS
 from partonlab.engine.scope import Defaults
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
@@ -104,7 +105,7 @@ def rerun(
     home = archive.folder
     pinned = find_inputs(
         archive,
-        Finder([*(expanded(folder) for folder in folders), Path.cwd(), home, home.parent], download),
+        Finder([*(expanded(folder) for folder in folders), Path.cwd(), home, home.parent], TOYS, download),
     )
     then = lock["versions"]
     if changed := [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]:
@@ -112,7 +113,7 @@ def rerun(
     job = Job(
         archive.text(RUNCARD),
         RUNCARD,
-        Finder([], hashing=True, pinned=pinned),
+        Finder([], TOYS, hashing=True, pinned=pinned),
         Templates(archived={name: archive.text(file) for name, file in lock["templates"].items()}),
         Look(
             tuple(map(archive.text, lock["styles"])),

@@ -16,12 +16,13 @@ from partonlab.engine import validation
 from partonlab.engine.executors import dask_workers, local_workers
 from partonlab.engine.planning import Planner, all_tags, parse_actions
 from partonlab.engine.registry import load_providers
-from partonlab.engine.runcard import parse_yaml, place
+from partonlab.engine.runcard import parse_yaml
 from partonlab.engine.scheduling import execute
 from partonlab.engine.scope import Defaults, Scope
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError, located
 from partonlab.files import InputFiles, joint_checksum, sha256
+from partonlab.places import place
 from partonlab.report.blocks import Block, Colophon, Note, Report
 from partonlab.sets.finding import Finder
 
@@ -93,7 +94,11 @@ class Run:
 
     def execute(self, resources: Resources) -> None:
         on_dask = resources.parallel or resources.scheduler
-        workers = dask_workers(resources.scheduler, resources.jobs) if on_dask else local_workers(resources.jobs)
+        workers = (
+            dask_workers(resources.scheduler, resources.jobs)
+            if on_dask
+            else local_workers(resources.jobs, _load_matplotlib)
+        )
         presenter = Presenter(self.output, self.job.look, self.planner.outline)
         with workers as pool, self.output.opened(), progress_bar() as show:
             execute(self.planner.graph, pool, partial(call_provider, self.job.look), presenter.finished, show)
@@ -131,6 +136,11 @@ class Run:
         report = Report(self.meta.get("title", "partonlab report"), byline, notes + presenter.blocks())
         self.output.write("index.md", render_markdown(report, colophon).encode())
         self.output.write("index.html", render_html(report, colophon).encode())
+
+
+def _load_matplotlib() -> None:
+    """Workers that are forked afterwards share this copy."""
+    import partonlab.plots.drawing  # noqa: F401
 
 
 def _input_record(files: InputFiles) -> dict[str, Any]:

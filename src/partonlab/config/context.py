@@ -1,52 +1,59 @@
 """Opening what the specs of one runcard name."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from partonlab import limits
-from partonlab.app.output import OutputFolder
-from partonlab.config.definitions import INHERITED, METHODS, YIELDING, DerivedSpec
+from partonlab.config.definitions import DerivedSpec, chosen_method, given_options
 from partonlab.config.specs import LUMINOSITY_KEYS, GroupSpec, ObservableSpec, SetSpec
 from partonlab.engine.graph import leaves
-from partonlab.engine.runcard import PlacedDict, place
-from partonlab.engine.scope import Scope
+from partonlab.engine.scope import Defaults, Scope
 from partonlab.errors import InputError, located
-from partonlab.methods.combination.correlated import correlated_set
-from partonlab.methods.combination.pdf4lhc import union_set
-from partonlab.methods.compression.base import compressed_set
-from partonlab.methods.sampling.base import sampled_set
+from partonlab.methods.base import Default, Method
+from partonlab.methods.registry import METHODS, Methods
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
 from partonlab.observables.pineappl_grid import PineapplGrid
 from partonlab.observables.prediction_table import PredictionTable
+from partonlab.places import PlacedDict, place
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import Definition
+from partonlab.sets.definition import Definition
 from partonlab.sets.finding import Finder
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.window import Limit
 
-_BUILDERS: dict[str, Callable[[Definition], PdfSet]] = {
-    "sample": sampled_set,
-    "pdf4lhc": union_set,
-    "combine": correlated_set,
-    "compress": compressed_set,
-}
+
+class OutputFolder(Protocol):
+    """Where a run's results go: they are built in `staging`, and end up in `path`."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def staging(self) -> Path: ...
 
 
 @dataclass
 class Context:
     finder: Finder
     output: OutputFolder
+    methods: Methods = METHODS
     written_sets: dict[str, str] = field(default_factory=dict)  # name: key
     _derived: dict[tuple[DerivedSpec, str], PdfSet] = field(default_factory=dict)
     _reads: dict[str, int] = field(default_factory=dict)
 
     def locate_inputs(self, scope: Scope) -> None:
-        """Name a missing input before any toy is fitted for another."""
+        """Name a mistake in a derived set, or a missing input, before any toy is fitted for another."""
+        specs = list(leaves({name: value for name, value in scope.session.root.items() if isinstance(name, str)}))
+        for spec in list(specs):
+            if isinstance(spec, SetSpec) and isinstance(spec.target, DerivedSpec):
+                with located(spec.where):
+                    # A set that is never used must not leave its default method in the archive.
+                    method = chosen_method(spec.target, self.methods, Defaults())
+                    specs += leaves(given_options(spec.target, method, scope.session.registry.keys))
         if self.finder.pinned is not None:
             return
-        specs = list(leaves({name: value for name, value in scope.session.root.items() if isinstance(name, str)}))
         names = list(scope.session.root.get("sets", ()))
         for spec in specs:
             if isinstance(spec, SetSpec) and isinstance(spec.target, str) and spec.target not in names:
@@ -79,27 +86,48 @@ class Context:
             return self._derive(spec.target, name, scope, (*within, name)).labelled(spec.label or name)
 
     def _derive(self, spec: DerivedSpec, name: str | None, scope: Scope, within: tuple[str, ...]) -> PdfSet:
-        if (known := self._derived.get((spec, scope["backend"]))) is not None:
+        known = self._derived.get((spec, scope["backend"]))
+        if known is not None:
             return known
+        method = chosen_method(spec, self.methods, scope.session.defaults)
         # One name means one set throughout a report, so only top-level keys reach its definition.
-        top, defaults = scope.top, scope.session.defaults
-        method = spec.method or defaults.get(f"{spec.operation}.method", next(iter(METHODS[spec.operation])))
-        options = dict(spec.options)
-        for option, default in METHODS[spec.operation][method].items():
-            if option not in options:
-                options[option] = top[option] if option in INHERITED else defaults.get(f"{method}.{option}", default)
-        options |= {key: Limit(options[key], key not in spec.options) for key in YIELDING if key in options}
-        if "observables" in options:
-            options["observables"] = [open_observable(item, top) for item in options["observables"]]
+        options = _all_options(spec, method, scope.top)
         sources = tuple(self.open_set(source, scope, within) for source in spec.sources)
-        if (reads := sum(self._reads.get(source.fingerprint, 1) for source in sources)) > limits.SOURCES:
+        reads = sum(self._reads.get(source.fingerprint, 1) for source in sources)
+        if reads > limits.SOURCES:
             raise InputError(f"This set would be made from more than {limits.SOURCES} uses of other sets.")
-        name = name or f"{'_'.join(source.name for source in sources)[:80]}_{method}{options.get('size') or ''}"
-        pdf = _BUILDERS.get(method, _BUILDERS[spec.operation])(
-            Definition(name, spec.operation, method, sources, options)
-        )
-        self._derived[spec, scope["backend"]], self._reads[pdf.fingerprint] = pdf, reads
+        if not name:
+            origin = "_".join(source.name for source in sources)[:80]
+            name = f"{origin}_{method.name}{options.get('size') or ''}"
+        pdf = method.build(Definition(name, method, sources, options))
+        self._derived[spec, scope["backend"]] = pdf
+        self._reads[pdf.fingerprint] = reads
         return pdf
+
+
+def _all_options(spec: DerivedSpec, method: Method, top: Scope) -> dict[str, Any]:
+    """Every option of the method, with defaults filled in and files opened."""
+    given = given_options(spec, method, top.session.registry.keys)
+    options = {}
+    for name, option in method.options.items():
+        if name in given:
+            value = given[name] if option.parse else _opened(name, given[name], top)
+        elif option.default is Default.FROM_RUNCARD:
+            value = top[name]
+        else:
+            value = top.session.defaults.get(f"{method.name}.{name}", option.default)
+        options[name] = Limit(value, is_default=name not in given) if option.is_limit else value
+    return options
+
+
+def _opened(name: str, value: Any, scope: Scope) -> Any:
+    """The value of an option, opened as that of the runcard's key of the same name would be."""
+    keys = scope.session.registry.keys
+    element = keys[name].element
+    bind = keys[element or name].bind
+    if bind is None:
+        return value
+    return [bind(item, scope) for item in value] if element else bind(value, scope)
 
 
 def context_of(scope: Scope) -> Context:

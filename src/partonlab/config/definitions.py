@@ -4,126 +4,59 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from partonlab import limits, parsers
-from partonlab.config.specs import SetSpec, entry, observable_spec, pairing_mode, placed_list
-from partonlab.engine.runcard import place, rename_scale
-from partonlab.errors import InputError, did_you_mean
-from partonlab.methods.combination.criteria import CRITERIA
+from partonlab import parsers
+from partonlab.config.specs import SetSpec, entry
+from partonlab.engine.registry import Key
+from partonlab.engine.runcard import rename_scale
+from partonlab.engine.scope import Defaults
+from partonlab.errors import InputError, nearest
+from partonlab.methods.base import OPERATIONS, Default, Method
+from partonlab.methods.registry import Methods
 from partonlab.parsers import BadValue, parse, require_keys
+from partonlab.places import place
 from partonlab.sets.base import PdfSet
-from partonlab.sets.flavours import flavour
+from partonlab.sets.definition import Operation
 
 seed_value = parsers.integer(0, 2**63)
 fraction = parsers.number(0, 1)
 
-OPTIONS: dict[str, tuple[str, parsers.Parser]] = {
-    "size": (
-        "The replicas or eigenvectors of the result. For pdf4lhc the default is the number of sets times the smallest "
-        "Monte Carlo input, or 300 each if there is none; affinity finds its own.",
-        parsers.integer(1, limits.MEMBERS),
-    ),
-    "seed": ("By default the runcard's top-level `seed`.", seed_value),
-    "pairing": ("By default the runcard's top-level `pairing`.", pairing_mode),
-    "extrapolate": (
-        "For the observables. By default the runcard's top-level `extrapolate`.",
-        parsers.boolean,
-    ),
-    "accept": (
-        "The differences between the sets to combine regardless: particle, order, alphas.",
-        parsers.list_of("accept", parsers.choice(CRITERIA), 0),
-    ),
-    "tolerance": (
-        "weighted: the largest RMS error of the mean (in σ) and of σ, instead of a size. "
-        "smpdf: the largest relative error of any bin's σ.",
-        parsers.number(0, 0.99),
-    ),
-    "observables": (
-        "Those to reproduce (smpdf) or to favour (weighted).",
-        placed_list("observables", observable_spec),
-    ),
-    "objective": (
-        "sigma: errors in units of σ. published: CMC-PDF's error function.",
-        parsers.choice(["sigma", "published"]),
-    ),
-    "distance": (
-        "arclength, or euclidean between the replicas themselves.",
-        parsers.choice(["arclength", "euclidean"]),
-    ),
-    "scaled": ("Divide each point by its σ; false is the published form.", parsers.boolean),
-    "algorithm": (
-        "minimal: all bins at once. published: bin after bin.",
-        parsers.choice(["minimal", "published"]),
-    ),
-    "Q0": (
-        "The scale at which the prior is sampled; 1.65 GeV for the published objective.",
-        parsers.number(0),
-    ),
-    "flavours": (
-        "Those sampled: all of the prior's, or the published methods' own choice.",
-        parsers.list_of("flavours", flavour),
-    ),
-    "xmin": ("The smallest x sampled. This default and those of Q0 and xmax give way to the prior's range.", fraction),
-    "xmax": ("The largest x sampled; 1 for the published forms.", fraction),
-}
-INHERITED = ("seed", "pairing", "extrapolate")
-_NEEDED = "required"
-YIELDING = ("Q0", "xmin", "xmax")  # their defaults give way to the prior's range
-_SAMPLED = {"Q0": 1.7, "flavours": None, "xmin": 1e-5, "xmax": 0.92, "seed": None}
-METHODS: dict[str, dict[str, dict[str, Any]]] = {
-    "sample": {method: {"size": 300, "seed": None} for method in ("watt_thorne", "asymmetric", "lognormal")},
-    "combine": {
-        "pdf4lhc": {"size": None, "accept": [], "seed": None},
-        "average": {"accept": [], "pairing": None, "seed": None},
-        "blue": {"accept": [], "pairing": None, "seed": None},
-    },
-    "compress": {
-        "cmc": {"size": _NEEDED, "objective": "sigma", **_SAMPLED},
-        "weighted": {"size": None, "tolerance": None, "observables": [], "extrapolate": None, **_SAMPLED},
-        "affinity": {"size": None, "distance": "arclength", **_SAMPLED},
-        "mc2h": {"size": _NEEDED, "scaled": True, **_SAMPLED},
-        "smpdf": {
-            "observables": _NEEDED,
-            "tolerance": 0.05,
-            "algorithm": "minimal",
-            "extrapolate": None,
-            "seed": None,
-        },
-        "meta": {"size": 30, "seed": None},
-    },
-}
-
 
 @dataclass(frozen=True, eq=False)
 class DerivedSpec:
-    operation: str
-    method: str | None
+    """Its method and options are read later, by `chosen_method`, since `-x` modules can add methods."""
+
+    operation: Operation
     sources: tuple[SetSpec, ...]
-    options: Mapping[str, Any]  # those given
+    written: Mapping[str, Any]  # the runcard's own mapping
 
 
-def _derived_spec(operation: str, value: dict[str, Any]) -> DerivedSpec:
+def _derived_spec(operation: Operation, value: dict[str, Any]) -> DerivedSpec:
     rename_scale(value)
-    methods = METHODS[operation]
-    method = entry(value, "method", parsers.choice(methods))
-    assumed = method or next(iter(methods))
-    require_keys(value, (operation, "method", "label", *methods[assumed]), f"`{operation}` with `method: {assumed}`")
-    for name, default in methods[assumed].items():
-        if default == _NEEDED and value.get(name) is None:
-            raise InputError(f"`{operation}` with `method: {assumed}` needs `{name}`.")
-    fewest, most = (2, limits.SOURCES) if operation == "combine" else (1, 1)
-    sources = parse(
-        operation,
-        parsers.list_of(operation, set_spec, fewest, most),
-        value[operation],
-        place(value, operation),
-    )
-    options = {name: entry(value, name, OPTIONS[name][1]) for name in methods[assumed] if value.get(name) is not None}
-    return DerivedSpec(
-        operation,
-        method,
-        tuple(SetSpec(s.target, s.label, place(value, operation)) for s in sources),
-        options,
-    )
+    where = place(value, operation.name)
+    source_list = parsers.list_of(operation.name, set_spec, operation.fewest_sources, operation.most_sources)
+    sources = parse(operation.name, source_list, value[operation.name], where)
+    return DerivedSpec(operation, tuple(SetSpec(source.target, source.label, where) for source in sources), value)
+
+
+def chosen_method(spec: DerivedSpec, methods: Methods, defaults: Defaults) -> Method:
+    """The method that a spec names, or else its operation's default."""
+    offered = methods.of(spec.operation)
+    name = entry(spec.written, "method", parsers.choice(offered))
+    return offered[name or defaults.get(f"{spec.operation.name}.method", next(iter(offered)))]
+
+
+def given_options(spec: DerivedSpec, method: Method, keys: Mapping[str, Key]) -> dict[str, Any]:
+    """The options that a spec gives, parsed. An unknown or a missing one is refused."""
+    owner = f"`{spec.operation.name}` with `method: {method.name}`"
+    require_keys(spec.written, (spec.operation.name, "method", "label", *method.options), owner)
+    given = {}
+    for name, option in method.options.items():
+        value = entry(spec.written, name, option.parse or keys[name].parse)
+        if option.default is Default.REQUIRED and value in (None, []):
+            raise InputError(f"{owner} needs `{name}`.")
+        if value is not None:
+            given[name] = value
+    return given
 
 
 def set_spec(value: Any) -> SetSpec:
@@ -134,11 +67,13 @@ def set_spec(value: Any) -> SetSpec:
     if not isinstance(value, dict):
         return SetSpec(parsers.text(value).strip())
     label = entry(value, "label", parsers.text)
-    if operation := next((key for key in value if key in METHODS), None):
-        return SetSpec(_derived_spec(operation, value), label)
+    for key in value:
+        if key in OPERATIONS:
+            return SetSpec(_derived_spec(OPERATIONS[key], value), label)
     if "id" not in value:
-        hint = next((hint for key in value if "Did" in (hint := did_you_mean(key, ["id", *METHODS]))), "")
-        raise BadValue("a name, {id: NAME, label: …}, or have one of the keys sample, combine and compress", hint)
+        similar = [match for key in value for match in nearest(key, ["id", *OPERATIONS])]
+        hint = f" Did you mean '{similar[0]}'?" if similar else ""
+        raise BadValue(f"a name, {{id: NAME, label: …}}, or have one of the keys {', '.join(OPERATIONS)}", hint)
     require_keys(value, ("id", "label"), "A set")
     inner = parse("id", set_spec, value["id"], place(value, "id"))
     return SetSpec(inner.target, label or inner.label)
@@ -147,8 +82,9 @@ def set_spec(value: Any) -> SetSpec:
 def named_sets(value: Any) -> dict[str, SetSpec]:
     if not isinstance(value, Mapping):
         raise BadValue("a mapping from names to derived sets")
-    specs = {
-        str(name): (parse(f"sets.{name}", set_spec, value[name], place(value, name)), place(value, name))
-        for name in value
-    }
-    return {name: SetSpec(spec.target, spec.label, where) for name, (spec, where) in specs.items()}
+    specs = {}
+    for name in value:
+        where = place(value, name)
+        spec = parse(f"sets.{name}", set_spec, value[name], where)
+        specs[str(name)] = SetSpec(spec.target, spec.label, where)
+    return specs

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from partonlab import parsers
-from partonlab.engine.runcard import place
 from partonlab.engine.scope import from_marker
 from partonlab.errors import located
 from partonlab.parsers import BadValue, parse, require_keys
+from partonlab.places import place
 from partonlab.sets.fits.pairing import MODES
 
 LUMINOSITY_KEYS = ("lumi_channel", "sqrts", "y_cut", "nbins_m", "mxmin", "mxmax", "scale")

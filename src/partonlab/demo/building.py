@@ -11,7 +11,6 @@ from threadpoolctl import threadpool_limits
 
 from partonlab.arrays import Array
 from partonlab.demo import catalogue, data, fitting
-from partonlab.observables.integrals import quadrature
 from partonlab.seeds import generator
 from partonlab.sets import dglap
 from partonlab.sets.base import PdfSet, Request
@@ -22,6 +21,7 @@ from partonlab.sets.lhapdf.download import publish
 from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
 from partonlab.sets.lhapdf.layout import Layout
 from partonlab.sets.lhapdf.writing import write_lhapdf
+from partonlab.statistics.quadrature import quadrature
 from partonlab.statistics.uncertainty import ErrorModel
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
@@ -33,12 +33,12 @@ def _follow_parent() -> None:
 
 
 @contextmanager
-def local_workers(jobs: int) -> Iterator[Workers]:
+def local_workers(jobs: int, before_forking: Callable[[], object]) -> Iterator[Workers]:
     """Tasks stay in this process, where they share the parsed grids."""
     if jobs == 1:
         yield Workers(InlineExecutor(), InlineExecutor())
         return
-    import partonlab.plots.drawing  # noqa: F401  forked workers then share one copy of matplotlib
+    before_forking()
 
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(jobs, context, _follow_parent)

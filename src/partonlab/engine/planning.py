@@ -7,12 +7,12 @@ from typing import Any
 from partonlab import limits
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.registry import Registry
-from partonlab.engine.runcard import place
 from partonlab.engine.scope import Scope
 from partonlab.engine.template import Loop, Node, Tag, Templates, parse_tag, tags_of
 from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, located
 from partonlab.parsers import list_of, parse, text
+from partonlab.places import place
 from partonlab.report.text import as_file_name, first_free
 
 _TEMPLATE_KEYS = ("template_text", "template")

@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -44,6 +45,12 @@ def reads(*keys: str) -> Callable[[Function], Function]:
         return function
 
     return mark
+
+
+def modules_of(package: ModuleType) -> list[ModuleType]:
+    """The public modules of a package, by name."""
+    names = [found.name for found in pkgutil.iter_modules(package.__path__) if not found.name.startswith("_")]
+    return [importlib.import_module(f"{package.__name__}.{name}") for name in sorted(names)]
 
 
 def actions_of(*modules: ModuleType) -> dict[str, Any]:

@@ -8,27 +8,11 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 
 from partonlab import limits
 from partonlab.errors import InputError
+from partonlab.places import PlacedDict, PlacedList, place
 
 _STANDARD = "tag:yaml.org,2002:"
 # `label: 4.10` and `id: 0118` are meant as they are typed.
 _TEXT_KEYS = ("id", "label", "title", "author", "set_name")
-
-
-class PlacedDict(dict[Any, Any]):
-    def __init__(self) -> None:
-        self.places: dict[Any, str] = {}
-        self.anchored: set[Any] = set()  # keys whose values have an anchor, and so may exist only to be reused
-        self.block_texts: set[Any] = set()  # keys whose text starts on the next line
-
-
-class PlacedList(list[Any]):
-    def __init__(self) -> None:
-        self.places: dict[int, str] = {}
-
-
-def place(container: Any, key: Any) -> str | None:
-    """ "file:line" of an entry; None for values that were not read from a file."""
-    return getattr(container, "places", {}).get(key)
 
 
 class _Builder:

@@ -10,8 +10,8 @@ from reportengine.utils import ChainMap
 
 from partonlab import limits, parsers
 from partonlab.engine.registry import REQUIRED, Registry
-from partonlab.engine.runcard import place
 from partonlab.errors import InputError, did_you_mean, located
+from partonlab.places import place
 
 
 @dataclass(frozen=True)

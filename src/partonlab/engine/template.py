@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 from reportengine import templateparser
 
 from partonlab import limits
-from partonlab.engine.runcard import PlacedDict, parse_yaml, rename_scale
+from partonlab.engine.runcard import parse_yaml, rename_scale
 from partonlab.errors import InputError, did_you_mean, located
 from partonlab.files import expanded, read_text
+from partonlab.places import PlacedDict
 
 SHIPPED = Path(__file__).parent.parent / "templates"
 _TAG = re.compile(r"\{@((?:(?!\{@).)*?)@\}")

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from partonlab.engine.registry import Registry
-from partonlab.engine.runcard import place, rename_scale
+from partonlab.engine.runcard import rename_scale
 from partonlab.engine.template import Loop, Tag
 from partonlab.errors import InputError, did_you_mean, nearest
+from partonlab.places import place
 
 _TRAPS = ("from_", "namespaces_")
 

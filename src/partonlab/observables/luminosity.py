@@ -7,14 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.bins import Bins
 from partonlab.errors import InputError
-from partonlab.observables.base import Bins, Observable
-from partonlab.observables.integrals import gauss_panels
+from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.window import Limit
+from partonlab.statistics.quadrature import gauss_panels
 
 _QUARKS = [*range(-6, 0), *range(1, 7)]
 

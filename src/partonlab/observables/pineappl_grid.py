@@ -11,9 +11,10 @@ import numpy as np
 
 from partonlab import memo
 from partonlab.arrays import Array
+from partonlab.bins import Bins
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
-from partonlab.observables.base import Bins, Observable
+from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 from partonlab.sets.theory import particle

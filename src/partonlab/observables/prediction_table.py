@@ -10,12 +10,13 @@ import numpy as np
 
 from partonlab import memo
 from partonlab.arrays import Array
+from partonlab.bins import Bins
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
-from partonlab.observables.base import Bins, Observable
+from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import SELECTIONS, DerivedSet, LinearSet, apply
+from partonlab.sets.derived import DerivedSet, LinearSet, apply
 from partonlab.spreadsheet import read_sheet
 
 _MEMBER_HEADING = re.compile(r"(pdf.?|i)?(member|mem|replica|rep)s?(.?(number|no|id|index)\.?)?|index|id|n|no|#", re.I)
@@ -147,5 +148,5 @@ def _spelling(pdf: PdfSet) -> str:
 
 
 def _is_selection_from(pdf: PdfSet, priors: Sequence[PdfSet]) -> bool:
-    is_selection = isinstance(pdf, DerivedSet) and pdf.definition.method in SELECTIONS
+    is_selection = isinstance(pdf, DerivedSet) and pdf.traits.is_selection
     return is_selection and pdf.sources[0].fingerprint in {prior.fingerprint for prior in priors}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from partonlab.arrays import Array, ratio
-from partonlab.observables.base import Bins, Observable
+from partonlab.bins import Binned, Bins
 from partonlab.plots.description import Bundle, Curve, Heatmap, Plot
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Points
@@ -107,7 +107,7 @@ def binned(bins: Bins) -> dict[str, Any]:
 
 
 def over_bins(
-    observable: Observable,
+    observable: Binned,
     name: str,
     caption: str,
     ylabel: str,

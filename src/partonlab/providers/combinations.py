@@ -7,6 +7,9 @@ import pandas as pd
 
 from partonlab.arrays import Array, defined_mean, ratio, rms
 from partonlab.methods.combination import correlated, criteria
+from partonlab.methods.combination.base import combination_method
+from partonlab.methods.combination.blue import blue_of, require_enough_replicas
+from partonlab.methods.combination.pdf4lhc import union_sigma
 from partonlab.observables import integrals
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, per_flavour
@@ -19,7 +22,6 @@ from partonlab.statistics import combination as estimators
 from partonlab.statistics import distances, moments
 
 _MOST_INPUTS_DRAWN = 4
-_NAMES = {"pdf4lhc": "random shares", "average": "average", "blue": "BLUE"}
 
 
 def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
@@ -66,7 +68,7 @@ def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.Da
 
 def _uncertainties(combination: DerivedSet, points: Points) -> tuple[Array, dict[str, Array]]:
     """The union's central value, and the σ of the union and of the combination."""
-    central, union = correlated.union_sigma(combination.sources, [points.values(pdf) for pdf in combination.sources])
+    central, union = union_sigma(combination.sources, [points.values(pdf) for pdf in combination.sources])
     return central, {"sigma_pdf4lhc": union, "sigma": combination.errors.sigma(points.values(combination))}
 
 
@@ -87,7 +89,7 @@ def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes
     central, sigmas = _uncertainties(combination, points)
     drawn = [
         ("PDF4LHC combination (Eq. 20)", sigmas["sigma_pdf4lhc"]),
-        (f"{combination.label} ({_NAMES[combination.definition.method]})", sigmas["sigma"]),
+        (f"{combination.label} ({combination_method(combination).title})", sigmas["sigma"]),
     ]
     if len(combination.sources) <= _MOST_INPUTS_DRAWN:
         drawn += [(pdf.label, pdf.errors.sigma(points.values(pdf))) for pdf in combination.sources]
@@ -118,16 +120,16 @@ def _partons(combination: DerivedSet, window: Window) -> Points:
 def blue_estimate(correlated_combination: DerivedSet, window: Window) -> estimators.Blue:
     """BLUE for the inputs of a correlated combination: `.weights`, `.variance`, `.cross_validated_variance`."""
     pairing = correlated.pairing_of(correlated_combination.definition)
-    correlated.require_enough_replicas(pairing)
-    values, matching = _partons(correlated_combination, window).paired(pairing)
-    return estimators.blue(np.stack(values), matching.weights)
+    points = _partons(correlated_combination, window)
+    return blue_of([points.values(pdf) for pdf in pairing.sets], pairing)
 
 
 def _weights(combination: DerivedSet, window: Window) -> tuple[Points, Array]:
-    points, count = _partons(combination, window), len(combination.sources)
-    if combination.definition.method != "blue":
-        return points, np.full((count, len(points.flavours), len(points.x)), 1 / count)
-    return points, blue_estimate(combination, window).weights
+    """The points, and the weights [input, flavour, x]."""
+    points = _partons(combination, window)
+    values = [points.values(pdf) for pdf in combination.sources]
+    pairing = correlated.pairing_of(combination.definition) if combination.traits.is_correlated else None
+    return points, combination_method(combination).input_weights(values, pairing)
 
 
 def combination_weights_table(combination: DerivedSet, window: Window) -> pd.DataFrame:
@@ -197,7 +199,7 @@ def plot_blue_variance(
 def combination_scaling_table(correlated_combination: DerivedSet, region: Window) -> pd.DataFrame:
     """How the σ of each method changes as more of the inputs are combined, relative to one input's."""
     pairing = correlated.pairing_of(correlated_combination.definition)
-    correlated.require_enough_replicas(pairing)
+    require_enough_replicas(pairing)
     values, matching = region.on(pairing.sets).paired(pairing)
     paired, weights = np.stack(values), matching.weights
     centrals, sigmas, rows = (
@@ -271,7 +273,7 @@ def correlated_combination_notice(combination: DerivedSet) -> list[Note | pd.Dat
     )
     return [
         Note(
-            f"{combination.name} ({combination.definition.method} of {inputs}) is {correlated.WARNING}.",
+            f"{combination.name} ({combination.definition.method.name} of {inputs}) is {correlated.WARNING}.",
             is_warning=True,
         ),
         table({flavour(code).name: [value] for code, value in ratios.items()}, caption),

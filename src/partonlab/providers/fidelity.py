@@ -10,8 +10,8 @@ from reportengine import collect
 
 from partonlab.arrays import Array, ratio
 from partonlab.config.productions.scales import Reduction
-from partonlab.methods.compression import base as methods
 from partonlab.methods.compression import error_function, fidelity, sample
+from partonlab.methods.compression.base import Compression
 from partonlab.methods.compression.fidelity import MEASURES, Summary
 from partonlab.observables import integrals
 from partonlab.observables.base import Observable
@@ -116,20 +116,28 @@ def error_function_table(reductions: list[Reduction], seed: int) -> pd.DataFrame
     return table(rows, "The published error function, which is defined for equally weighted replicas only.")
 
 
+def _at_other_sizes(reduced: PdfSet) -> dict[int, PdfSet]:
+    """The same compression to a quarter, half and twice the size, where that is still a compression."""
+    if not isinstance(reduced, DerivedSet):
+        return {}
+    definition = reduced.definition
+    if not isinstance(definition.method, Compression) or "size" not in definition.options:
+        return {}
+    _, largest = definition.method.size_range(definition.sources[0])
+    sizes = [round(factor * reduced.errors.count) for factor in (0.25, 0.5, 2)]
+    return {
+        size: definition.method.build(definition.changed(size=size, tolerance=None))
+        for size in sizes
+        if 4 <= size <= 0.6 * largest
+    }
+
+
 def plot_fidelity_by_size(reduction: Reduction, random_subsets: int, seed: int) -> list[Plot]:
     """The errors of the same method at other sizes, against random subsets, at the highest of `fidelity_scales`."""
     reduced, prior, q = reduction.reduced, reduction.prior, max(reduction.scales)
     size, summary = reduced.errors.count, _summaries(reduction, q)[0]
-    definition = (
-        reduced.definition if isinstance(reduced, DerivedSet) and "size" in reduced.definition.options else None
-    )
-    largest = methods.largest_size(definition.sources[0], definition.method) if definition else size
-    sizes = sorted({size, *(n for factor in (0.25, 0.5, 2) if 4 <= (n := round(factor * size)) <= 0.6 * largest)})
-    others = (
-        {n: methods.compressed_set(definition.changed(size=n, tolerance=None)) for n in sizes if n != size}
-        if definition
-        else {}
-    )
+    others = _at_other_sizes(reduced)
+    sizes = sorted({size, *others})
     made = sorted(({size: reduced} | others).items())
     errors = np.array([fidelity.errors_against(*_summaries(replace(reduction, reduced=pdf), q)) for _, pdf in made])
     random = np.array([fidelity.random_subset_errors(summary, n, random_subsets, seed) for n in sizes])

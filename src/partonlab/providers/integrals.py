@@ -10,6 +10,7 @@ from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import codes_of, rotate
 from partonlab.sets.window import Window
+from partonlab.statistics.quadrature import dense_x
 
 
 def _described(pdf: PdfSet, values: Array) -> dict[str, Array]:
@@ -36,7 +37,7 @@ def sum_rules_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
 
 
 def _arc_lengths(pdf: PdfSet, window: Window) -> Array:
-    x = integrals.dense_x(max(1e-6, pdf.domain.xmin), min(1, pdf.domain.xmax), 1000)
+    x = dense_x(max(1e-6, pdf.domain.xmin), min(1, pdf.domain.xmax), 1000)
     values = pdf.values(codes_of(window.flavours), x, window.q, window.extrapolate)
     return integrals.arc_lengths(x, x * rotate(values, window.flavours))
 

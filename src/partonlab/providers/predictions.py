@@ -6,16 +6,17 @@ import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array, ratio
-from partonlab.methods.combination.correlated import WARNING, require_enough_replicas, union_sigma
+from partonlab.methods.combination.base import Combination, Estimates
+from partonlab.methods.combination.correlated import WARNING
+from partonlab.methods.combination.pdf4lhc import Pdf4lhc
 from partonlab.observables.base import Observable
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, Bands, binned, error_band, over_bins, suitable_scale
 from partonlab.report.blocks import table
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
-from partonlab.statistics import combination, moments
 
-_Combined = dict[str, tuple[Array, Array]]
+_UNION = Pdf4lhc()
 
 
 def prediction_values(observable: Observable, pdf: PdfSet, extrapolate: bool) -> Array:
@@ -123,25 +124,13 @@ def plot_lumi1d_uncertainties(
     return plot_prediction_uncertainties(luminosity, pdfs, reference_position, axes, extrapolate)
 
 
-def _combined(values: list[Array], pdfs: list[PdfSet], methods: list[str], pairing: Pairing | None) -> _Combined:
-    """The central value and σ by each method."""
-    found = {"pdf4lhc": union_sigma(pdfs, values)}
-    if pairing is not None:
-        matching = pairing.matching()
-        paired = np.stack(matching.select(values))
-        if "average" in methods:
-            found["average"] = (
-                moments.mean(paired.mean(axis=0), matching.weights),
-                moments.sigma(paired.mean(axis=0), matching.weights),
-            )
-        if "blue" in methods:
-            require_enough_replicas(pairing)
-            blue = combination.blue(paired, matching.weights)
-            central = moments.mean(blue.replicas, matching.weights)
-            found |= {
-                "blue": (central, np.sqrt(blue.variance)),
-                "blue, cross-validated": (central, np.sqrt(blue.cross_validated_variance)),
-            }
+def _combined(
+    values: list[Array], pdfs: list[PdfSet], methods: list[Combination], pairing: Pairing | None
+) -> Estimates:
+    """The central value and σ by each method. The union comes first, since the others are measured against it."""
+    found: Estimates = {}
+    for method in (_UNION, *methods):
+        found |= method.estimates(pdfs, values, pairing)
     return found
 
 
@@ -153,18 +142,18 @@ def _combined_caption(pdfs: list[PdfSet], pairing: Pairing | None) -> str:
 def combined_predictions_table(
     observable: Observable,
     pdfs: list[PdfSet],
-    methods: list[str],
+    combination_methods: list[Combination],
     combined_pairing: Pairing | None,
     extrapolate: bool,
 ) -> pd.DataFrame:
     """The sets' predictions combined bin by bin: as PDF4LHC, and by the other `methods`."""
     observable, values = observable.for_sets(pdfs, extrapolate)
-    found = _combined(values, pdfs, methods, combined_pairing)
+    found = _combined(values, pdfs, combination_methods, combined_pairing)
     frames = [
         pd.DataFrame(
             {"method": method}
             | observable.bins.index()
-            | {"central": central, "sigma": sigma, "sigma_over_pdf4lhc": ratio(sigma, found["pdf4lhc"][1])}
+            | {"central": central, "sigma": sigma, "sigma_over_pdf4lhc": ratio(sigma, found[_UNION.name][1])}
         )
         for method, (central, sigma) in found.items()
     ]
@@ -177,15 +166,15 @@ def combined_predictions_table(
 def plot_combined_predictions(
     observable: Observable,
     pdfs: list[PdfSet],
-    methods: list[str],
+    combination_methods: list[Combination],
     combined_pairing: Pairing | None,
     axes: Axes,
     extrapolate: bool,
 ) -> Plot:
     """Those combinations, as ratios to the PDF4LHC one."""
     observable, values = observable.for_sets(pdfs, extrapolate)
-    found, bins = _combined(values, pdfs, methods, combined_pairing), observable.bins
-    unit = found["pdf4lhc"][0]
+    found, bins = _combined(values, pdfs, combination_methods, combined_pairing), observable.bins
+    unit = found[_UNION.name][0]
     curves = [
         error_band(
             method.replace("blue", "BLUE"),

@@ -7,7 +7,7 @@ from typing import Any
 
 from partonlab.config.productions.destinations import Destination
 from partonlab.methods.combination import correlated
-from partonlab.methods.compression.base import hessian_twin
+from partonlab.methods.compression.given_directions import hessian_twin
 from partonlab.sets.base import PdfSet
 from partonlab.sets.lhapdf.writing import WrittenSet, write_lhapdf
 
@@ -40,6 +40,6 @@ def write_set(destination: Destination) -> list[WrittenSet]:
     """
     pdf, folder = destination.pdf, destination.folder
     written = [_write_whole(pdf, folder)]
-    if pdf.errors.weights is not None:
+    if pdf.is_weighted:
         written.append(_write_whole(hessian_twin(pdf), folder.with_name(f"{folder.name}_hessian")))
     return written

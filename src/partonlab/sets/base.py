@@ -39,6 +39,11 @@ class PdfSet(Labelled, ABC):
     def errors(self) -> ErrorModel: ...
 
     @property
+    def is_weighted(self) -> bool:
+        """Whether its replicas have weights. Unlike `errors`, this takes no heavy work."""
+        return self.errors.weights is not None
+
+    @property
     def members(self) -> int:
         return self.errors.count + 1
 

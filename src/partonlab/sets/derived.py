@@ -1,8 +1,7 @@
 """Sets made from other sets. Nothing is computed until their values are asked for."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,70 +9,46 @@ import numpy as np
 from partonlab import memo
 from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
-from partonlab.seeds import digest, generator
+from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings, scales_of_knots
+from partonlab.sets.definition import Definition, Weights
 from partonlab.sets.lhapdf.knots import plain_knots, writing_knots
 from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
 from partonlab.sets.theory import physics_keys
-from partonlab.sets.window import Limit
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel
 
-SELECTIONS = ("affinity", "cmc", "weighted")  # the methods whose replicas are some of their prior's
-
-
-@dataclass(frozen=True)
-class Definition:
-    """An entry of the runcard's `sets`, with every default filled in."""
-
-    name: str
-    operation: str  # sample, combine or compress
-    method: str
-    sources: tuple[PdfSet, ...]
-    options: Mapping[str, Any]
-
-    def __getitem__(self, option: str) -> Any:
-        return self.options[option]
-
-    def changed(self, **options: Any) -> "Definition":
-        return replace(self, options={**self.options, **options})
-
-    def random(self, *purpose: object) -> np.random.Generator:
-        return generator(self["seed"], self.method, [pdf.identity for pdf in self.sources], *purpose)
-
-    def settings(self, attribute: str) -> list[tuple[str, Any]]:
-        """The options as plain values, with each flavour or observable replaced by one of its attributes."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, list | tuple):
-                return [plain(item) for item in value]
-            if isinstance(value, Limit):
-                return f"{value.value:g} by default" if value.is_default else value.value
-            return getattr(value, attribute, getattr(value, "name", value))
-
-        return [(key, plain(value)) for key, value in sorted(self.options.items()) if value not in (None, (), [])]
-
-    def __str__(self) -> str:
-        settings = "; ".join(f"{key}: {value}" for key, value in [("method", self.method), *self.settings("name")])
-        return f"{self.name} = {self.operation} {', '.join(pdf.name for pdf in self.sources)} ({settings})"
-
 
 class DerivedSet(PdfSet):
-    def __init__(self, definition: Definition, kind: str, size: int | None) -> None:
-        self.definition, self.kind, self.size = definition, kind, size
-        self.name = self.label = definition.name
+    """`size` is its number of replicas or eigenvectors, or None if it takes heavy work to know."""
+
+    def __init__(self, definition: Definition, size: int | None) -> None:
+        self.definition = definition
+        self.traits = definition.method.traits
         self.sources = definition.sources
-        self.fingerprint = digest(
-            definition.method, definition.settings("fingerprint"), [pdf.fingerprint for pdf in self.sources]
-        )
+        self.kind = self.traits.kind or self.sources[0].kind
+        self.size = size
+        self.name = self.label = definition.name
+
+        method = definition.method
+        fingerprints = [pdf.fingerprint for pdf in self.sources]
+        self.fingerprint = digest(method.name, method.revision, definition.settings("fingerprint"), fingerprints)
+        # Observables are named by their files, and random draws must not depend on a path.
         settings = [(key, value) for key, value in definition.settings("name") if key != "observables"]
-        self.identity = digest(definition.method, settings, [pdf.identity for pdf in self.sources])
+        self.identity = digest(method.name, settings, [pdf.identity for pdf in self.sources])
+
         self.info = physics_keys(self.sources)
         self.flavours = tuple(sorted({code for pdf in self.sources for code in pdf.flavours}))
         self.domain = Domain.common(pdf.domain for pdf in self.sources)
         if self.domain.xmin >= self.domain.xmax or self.domain.qmin > self.domain.qmax:
             raise InputError(f"The sets that make up {self.name} have no range of x and Q in common.")
+
+    @property
+    def is_weighted(self) -> bool:
+        if self.traits.weights is Weights.IF_A_SOURCE_HAS:
+            return any(pdf.is_weighted for pdf in self.sources)
+        return self.traits.weights is Weights.ALWAYS
 
     def scan_sources(
         self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
@@ -118,10 +93,8 @@ class Recipe:
 class LinearSet(DerivedSet):
     """Sampling, union, averaging, selection, MC2H and SMPDF differ only in their Recipe."""
 
-    def __init__(
-        self, definition: Definition, kind: str, size: int | None, make_recipe: Callable[[Definition], Recipe]
-    ) -> None:
-        super().__init__(definition, kind, size)
+    def __init__(self, definition: Definition, size: int | None, make_recipe: Callable[[Definition], Recipe]) -> None:
+        super().__init__(definition, size)
         self._make_recipe = make_recipe
 
     @property
@@ -133,8 +106,8 @@ class LinearSet(DerivedSet):
         return ErrorModel(self.kind, self.recipe.matrix.shape[0] - 1, weights=self.recipe.weights)
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        if layouts := self.own_layouts():
-            return self._through_knots(Evaluator(layouts[0]), codes, requests, extrapolate)
+        if self.is_tabulated:
+            return self._scan_on_knots(self.own_layouts()[0], codes, requests, extrapolate)
         return map(self.combine, self.scan_sources(codes, requests, extrapolate))
 
     def combine(self, parts: Sequence[Array]) -> Array:
@@ -148,28 +121,44 @@ class LinearSet(DerivedSet):
         return len(self.sources) == 1 and self.sources[0].is_clipped and not self.sources[0].has_other_interpolator
 
     def own_layouts(self) -> list[Layout]:
-        def layouts() -> list[Layout]:
-            (source,), own = self.sources, self.sources[0].own_layouts()
-            x, q = plain_knots(own[0]) if len(own) == 1 else writing_knots(source)
-            return [Layout(x, q, self.flavours)]
+        if not self.is_tabulated:
+            return []
+        return [memo.results.remember((self.fingerprint, "layout"), self._layout_of_source)]
 
-        return memo.results.remember((self.fingerprint, "layouts"), layouts) if self.is_tabulated else []
+    def _layout_of_source(self) -> Layout:
+        (source,) = self.sources
+        layouts = source.own_layouts()
+        x, q = plain_knots(layouts[0]) if len(layouts) == 1 else writing_knots(source)
+        return Layout(x, q, self.flavours)
 
-    def _through_knots(
-        self, evaluator: Evaluator, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
+    def _scan_on_knots(
+        self, layout: Layout, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
     ) -> Iterator[Array]:
-        layout, scales = evaluator.layout, scales_of_knots(evaluator.layout.q.tolist())
+        """Combine the source's members on the knots of `layout`, then interpolate as LHAPDF would."""
+        evaluator = Evaluator(layout)
+        knot_scales = scales_of_knots(layout.q.tolist())
         for x, q in requests:
             layout.domain.require(self.name, x, q, extrapolate)
         plans = [evaluator.plan((q,)) for _, q in requests]
-        # Neighbouring scales share most of their knots, so each request adds only those that the one before lacked.
-        wanted: list[list[int]] = [needed.tolist() for needed, _ in plans]
-        added = [[knot for knot in now if knot not in before] for before, now in pairwise([list[int](), *wanted])]
-        sources = self.scan_sources(codes, [(layout.x, scales[knot]) for knots in added for knot in knots], False)
-        tables: dict[int, Array] = {}
-        for (x, q), knots, (_, ((_, weights),)) in zip(requests, wanted, plans, strict=True):
-            tables = {knot: tables[knot] if knot in tables else self.combine(next(sources)) for knot in knots}
-            yield evaluator.evaluate(np.einsum("ak,kmfx->mafx", weights, list(tables.values())), x, q)
+
+        # Neighbouring scales share most of their Q knots, so each request adds only those that the one before lacked.
+        source_requests: list[Request] = []
+        previous_knots: list[int] = []
+        for knots, _ in plans:
+            source_requests += [(layout.x, knot_scales[knot]) for knot in knots if knot not in previous_knots]
+            previous_knots = knots.tolist()
+        source_values = self.scan_sources(codes, source_requests, False)
+
+        tables: dict[int, Array] = {}  # [member, flavour, x knot] at each Q knot in use
+        for (x, q), (knots, weights_by_scale) in zip(requests, plans, strict=True):
+            previous_tables = tables
+            tables = {}
+            for knot in knots.tolist():
+                is_known = knot in previous_tables
+                tables[knot] = previous_tables[knot] if is_known else self.combine(next(source_values))
+            _, weights = weights_by_scale[0]  # [anchor, Q knot]
+            anchors = np.einsum("ak,kmfx->mafx", weights, list(tables.values()))
+            yield evaluator.evaluate(anchors, x, q)
 
     def couplings(self) -> Couplings:
         return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)

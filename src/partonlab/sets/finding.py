@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
 import yaml
 
-from partonlab.demo import catalogue
 from partonlab.errors import InputError, did_you_mean, nearest
 from partonlab.files import InputFiles, expanded
 from partonlab.sets.fits.unevolved import UnevolvedFit
@@ -56,11 +56,23 @@ def open_folder(folder: Path, request: str, hashing: bool = False, backend: str 
     return GridSet(folder, request, hashing, backend)
 
 
+class Toys(Protocol):
+    """Sets that are made on first use."""
+
+    @property
+    def names(self) -> Collection[str]: ...
+
+    def folder_of(self, name: str) -> Path: ...
+
+    def build(self, name: str) -> None: ...
+
+
 @dataclass
 class Finder:
     """Looks in `folders` first. With `pinned`, as in a rerun, it knows those inputs and no others."""
 
     folders: Sequence[Path]
+    toys: Toys
     download: bool = False
     hashing: bool = False
     pinned: Mapping[str, Path] | None = None
@@ -84,8 +96,8 @@ class Finder:
             return self.pinned[request]
         if found := next(self.candidates(kind, request), None):
             return found
-        if kind == "set" and request in catalogue.FITS:
-            return catalogue.folder_of(request)
+        if kind == "set" and request in self.toys.names:
+            return self.toys.folder_of(request)
         if kind == "set" and self.download:
             return download_set(request)
         raise InputError(self._not_found(kind, request, known_names))
@@ -97,7 +109,7 @@ class Finder:
         if kind == "file":
             hint = did_you_mean(request, names) if nearest(request, names) else ""
         else:
-            near = nearest(request, [*names, *catalogue.FITS, *known_names])
+            near = nearest(request, [*names, *self.toys.names, *known_names])
             hint = f" Similar names: {', '.join(near)}." if near else ""
             hint += " `--download` fetches a public LHAPDF set."
         return f"Cannot find the {kind} '{request}'.{hint}\n  Searched: {', '.join(map(str, folders))}"
@@ -105,10 +117,8 @@ class Finder:
     def open_set(self, request: str, backend: str = "numpy") -> StoredSet:
         if (request, backend) not in self._opened:
             folder = self.locate("set", request)
-            if request in catalogue.FITS and folder == catalogue.folder_of(request) and not folder.is_dir():
-                from partonlab.demo.building import build
-
-                build(request)
+            if request in self.toys.names and folder == self.toys.folder_of(request) and not folder.is_dir():
+                self.toys.build(request)
             self._opened[request, backend] = open_folder(folder, request, self.hashing, backend)
         return self._opened[request, backend]
 

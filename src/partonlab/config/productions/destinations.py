@@ -6,7 +6,7 @@ from pathlib import Path
 from partonlab.config.context import context_of
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
-from partonlab.methods.compression.base import TWIN_METHOD
+from partonlab.methods.compression.given_directions import TWIN_METHOD
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.lhapdf.writing import check_set_name
@@ -20,19 +20,14 @@ class Destination:
 
 def destination(scope: Scope, pdf: PdfSet, set_name: str | None) -> Destination:
     context, name = context_of(scope), check_set_name(set_name or pdf.name)
-    if any(isinstance(part, DerivedSet) and part.definition.method == "blue" for part in pdf.ancestry()):
-        raise InputError(
-            f"{pdf.name} cannot be written: BLUE's weights depend on flavour, x and scale, so the result obeys "
-            "neither the sum rules nor DGLAP evolution and is no PDF set. "
-            "Use `method: pdf4lhc`, or combine at the level of observables."
-        )
+    for part in pdf.ancestry():
+        if isinstance(part, DerivedSet) and part.traits.unwritable_because:
+            raise InputError(f"{pdf.name} cannot be written: {part.traits.unwritable_because}")
     if other := next((part for part in pdf.ancestry() if part.has_other_interpolator), None):
         raise InputError(f"{pdf.name} cannot be written: {other.name} has its own Interpolator, which would be lost.")
     if pdf.domain.qmin == pdf.domain.qmax:
         raise InputError(f"{pdf.name} cannot be written: it exists at one scale only. Run evolven3fit and postfit.")
-    method = pdf.definition.method if isinstance(pdf, DerivedSet) else None
-    has_twin = method in ("affinity", "weighted") or (method is None and pdf.errors.weights is not None)
-    has_twin |= method == "average" and any(part.sources or part.errors.weights is not None for part in pdf.sources)
+    has_twin = pdf.is_weighted
     twin = context.output.path / "sets" / f"{name}_hessian" / f"{name}_hessian.info"
     if not has_twin and twin.is_file() and TWIN_METHOD.encode() in twin.read_bytes():
         raise InputError(

@@ -1,10 +1,14 @@
 """Sets that are taken together: refits, and the inputs of combinations."""
 
+from partonlab import parsers
+from partonlab.config.context import context_of
 from partonlab.config.productions.comparisons import compared_sets
 from partonlab.engine.registry import reads
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
-from partonlab.methods.combination.correlated import require_enough_replicas
+from partonlab.methods.base import COMBINE
+from partonlab.methods.combination.base import Combination
+from partonlab.methods.combination.blue import require_enough_replicas
 from partonlab.methods.combination.criteria import require_compatible
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
@@ -28,13 +32,13 @@ def refits(scope: Scope) -> list[Pairing]:
 
 
 def combination(pdf: PdfSet) -> DerivedSet:
-    if not isinstance(pdf, DerivedSet) or pdf.definition.operation != "combine":
+    if not isinstance(pdf, DerivedSet) or pdf.definition.method.operation != COMBINE:
         raise InputError(f"This action needs a set made with `combine`, and {pdf.name} is not one.", "pdf")
     return pdf
 
 
 def correlated_combination(combination: DerivedSet) -> DerivedSet:
-    if combination.definition.method == "pdf4lhc":
+    if not combination.traits.is_correlated:
         raise InputError(
             f"This action needs `method: average` or `method: blue`, and {combination.name} is a union.",
             "pdf",
@@ -44,13 +48,24 @@ def correlated_combination(combination: DerivedSet) -> DerivedSet:
     return combination
 
 
-def combined_pairing(pdfs: list[PdfSet], methods: list[str], pairing: str, accept: list[str]) -> Pairing | None:
-    """For combinations of predictions; None when only the union, which pairs nothing, is asked for."""
+def combination_methods(scope: Scope, methods: list[str]) -> list[Combination]:
+    """Those that the runcard's `methods` name, in the registry's order."""
+    offered = context_of(scope).methods.of(COMBINE)
+    names = {parsers.parse("methods", parsers.choice(offered), name) for name in methods}
+    return [method for name, method in offered.items() if name in names and isinstance(method, Combination)]
+
+
+def combined_pairing(
+    pdfs: list[PdfSet], combination_methods: list[Combination], pairing: str, accept: list[str]
+) -> Pairing | None:
+    """For combinations of predictions; None when no method that pairs replicas is asked for."""
     compared_sets(pdfs, 0)
     require_compatible(pdfs, accept)
-    if set(methods) == {"pdf4lhc"}:
+    correlated = [method for method in combination_methods if method.traits.is_correlated]
+    if not correlated:
         return None
     paired = Pairing.checked(pdfs, pairing)
-    if "blue" in methods and not any(pdf.sources for pdf in pdfs):
-        require_enough_replicas(paired)
+    if not any(pdf.sources for pdf in pdfs):  # the replicas of a derived set may take a search to know
+        for method in correlated:
+            method.require_pairing(paired)
     return paired

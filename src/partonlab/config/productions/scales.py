@@ -7,6 +7,7 @@ import numpy as np
 
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
+from partonlab.methods.base import COMPRESS
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.fits.pairing import Pairing
@@ -40,7 +41,7 @@ class Reduction:
 
 def reduction(scope: Scope, pdf: PdfSet, prior: PdfSet | None, fidelity_scales: list[float]) -> Reduction:
     if prior is None:
-        if not isinstance(pdf, DerivedSet) or pdf.definition.operation != "compress":
+        if not isinstance(pdf, DerivedSet) or pdf.definition.method.operation != COMPRESS:
             raise InputError(f"{pdf.name} was not made here with `compress`, so give its `prior`.", "pdf")
         prior = pdf.sources[0]
     for each in (pdf, prior):

@@ -14,18 +14,22 @@ import numpy as np
 from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.errors import InputError
+from partonlab.methods.compression.base import Compression
 from partonlab.methods.compression.optimisers.directions import leading_directions
 from partonlab.methods.compression.sample import mixed_grid
-from partonlab.observables.integrals import dense_x
+from partonlab.methods.options import SEED, size_option
+from partonlab.methods.searches import Outcome
 from partonlab.sets import dglap
-from partonlab.sets.base import Request
+from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings
-from partonlab.sets.derived import Definition, DerivedSet, scan_table
+from partonlab.sets.definition import Definition, Traits, Weights
+from partonlab.sets.derived import DerivedSet, scan_table
 from partonlab.sets.flavours import GLUON
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.layout import Layout
 from partonlab.sets.theory import perturbative_order
 from partonlab.statistics import moments
+from partonlab.statistics.quadrature import dense_x
 from partonlab.statistics.uncertainty import ErrorModel
 
 SCALE = 8.0
@@ -74,8 +78,12 @@ def _fit_around(
     return (_form(fine) @ shifts).T * centre(fine), (design @ shifts).T
 
 
-def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: int) -> Array:
-    """From the prior's [member, parton, x] to the centre and `size` eigenvectors [member, parton, fine x]."""
+def _fit_prior(definition: Definition, fine: Array) -> list[tuple[dict[int, int], Array, Array, Array]]:
+    """For each function: the partons that it goes into, its centre, its deviations, and those in units of σ."""
+    (prior,) = definition.sources
+    errors = prior.errors
+    x = mixed_grid(max(prior.domain.xmin, 1e-6), min(_LARGEST_X, prior.domain.xmax), 60, 40)
+    values = prior.values(dglap.CODES, x, SCALE)
 
     def sampled(content: dict[int, float]) -> tuple[Array, Array, Array, Callable[[Array], Array]]:
         function = np.array([content.get(code, 0) for code in dglap.CODES]) @ values
@@ -84,7 +92,7 @@ def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: 
         magnitude = np.hypot(central, sigma) * deviations.any(axis=0)
         return central, deviations, sigma, _fit_curve(x, magnitude, 0.02 * magnitude + 1e-15)
 
-    parts = []  # each: where it goes, its centre, its deviations, and those in units of σ
+    parts = []
     for content, partons in _FUNCTIONS:
         central, deviations, sigma, envelope = sampled(content)
         centre = _fit_curve(x, central, sigma)(fine)
@@ -94,9 +102,13 @@ def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: 
     central, deviations, sigma, envelope = sampled({3: 0.5, -3: -0.5})
     fitted, scaled = _fit_around(envelope, x, np.vstack([central, deviations]), sigma, fine)
     parts.append(({3: 1, -3: -1}, fitted[0], fitted[1:], scaled[1:]))
+    return parts
 
-    directions = leading_directions(np.hstack([part[3] for part in parts]), size)
-    members = np.zeros((size + 1, len(dglap.CODES), len(fine)))
+
+def _members(definition: Definition, directions: Array, fine: Array) -> Array:
+    """[member, parton, fine x]: the centre, and a step of 1σ along each direction."""
+    parts = _fit_prior(definition, fine)
+    members = np.zeros((len(directions) + 1, len(dglap.CODES), len(fine)))
     for signs, centre, deviations, _ in parts:
         for code, sign in signs.items():
             members[:, dglap.CODES.index(code)] += sign * np.vstack([centre, centre + directions @ deviations])
@@ -105,7 +117,7 @@ def fit_members(errors: ErrorModel, values: Array, x: Array, fine: Array, size: 
 
 class MetaSet(DerivedSet):
     def __init__(self, definition: Definition) -> None:
-        super().__init__(definition, "symmhessian", definition["size"])
+        super().__init__(definition, definition["size"])
         (prior,) = definition.sources
         order = perturbative_order(prior)
         if not prior.domain.qmin <= SCALE < prior.domain.qmax or order not in (0, 1, 2) or 5 not in prior.flavours:
@@ -134,10 +146,9 @@ class MetaSet(DerivedSet):
         return memo.results.remember((self.fingerprint, "table"), self._fit_and_evolve)
 
     def _fit_and_evolve(self) -> tuple[Array, Array]:
-        (prior,), size = self.sources, self.definition["size"]
+        (prior,) = self.sources
         fine = dense_x(self.domain.xmin, 1, 600)
-        x = mixed_grid(self.domain.xmin, min(_LARGEST_X, prior.domain.xmax), 60, 40)
-        initial = fit_members(prior.errors, prior.values(dglap.CODES, x, SCALE), x, fine, size)
+        initial = _members(self.definition, Meta().outcome(self.definition)["directions"], fine)
         alphas = float(prior.errors.central(prior.alphas([SCALE]))[0])
         return dglap.evolve(
             initial, fine, self._layout, dglap.Theory(self._loops, alphas, SCALE, (1.4, 4.75, self._top))
@@ -153,3 +164,31 @@ class MetaSet(DerivedSet):
 
     def own_layouts(self) -> list[Layout]:
         return [self._layout]
+
+
+class Meta(Compression):
+    """Symmetric eigenvectors of one functional form at 8 GeV, evolved upwards."""
+
+    name = "meta"
+    revision = 1
+    traits = Traits(
+        kind="symmhessian",
+        weights=Weights.NEVER,
+        is_selection=False,
+        is_linear=False,
+        is_correlated=False,
+        unwritable_because=None,
+    )
+    options = {"size": size_option("The number of eigenvectors.", 30), "seed": SEED}
+
+    def size_range(self, prior: PdfSet) -> tuple[int, int]:
+        fewest, most = super().size_range(prior)
+        return fewest, min(most, PARAMETERS)
+
+    def search(self, definition: Definition) -> Outcome:
+        # Only the deviations in units of σ are wanted, so any fine grid will do.
+        scaled = [part[3] for part in _fit_prior(definition, np.array([0.5]))]
+        return {"directions": leading_directions(np.hstack(scaled), definition["size"])}
+
+    def build(self, definition: Definition) -> DerivedSet:
+        return MetaSet(self.checked(definition))

@@ -7,8 +7,9 @@ import numpy as np
 from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import Definition
+from partonlab.sets.definition import Definition
 from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, flavour, rotate
+from partonlab.statistics.uncertainty import ErrorModel
 
 # A flavour whose σ is below this at every x holds only rounding, as b does below its threshold in NNPDF3.0.
 _NOISE = 1e-6
@@ -85,3 +86,14 @@ def predictions(definition: Definition, pdf: PdfSet) -> Array:
     """[member, bin of every observable]."""
     found = [observable.values(pdf, definition["extrapolate"]) for observable in definition["observables"]]
     return columns(np.concatenate(found, axis=1))
+
+
+def standardised(errors: ErrorModel, values: Array) -> Array:
+    sigma = errors.sigma(values)
+    return np.asarray((errors.core(values) - errors.central(values))[:, sigma > 0] / sigma[sigma > 0])
+
+
+def published_deviations(prior: PdfSet, definition: Definition, scales: list[float]) -> list[Array]:
+    x = mixed_grid(*x_range(definition, published=True), 50, 50)
+    values = evaluate(prior, flavours(definition, 3), x, scales)
+    return [columns(prior.errors.deviations(part)) for part in np.split(values, len(scales), axis=1)]

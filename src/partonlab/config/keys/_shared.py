@@ -1,0 +1,29 @@
+"""Parsers and conversions that keys of several topics use."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from partonlab.errors import InputError
+from partonlab.parsers import choice
+
+axis_scale = choice(["log", "linear"], lin="linear")
+
+
+def same(value: Any) -> Any:
+    return value
+
+
+def alone(value: Any) -> list[Any]:
+    return [value]
+
+
+def only(plural: str) -> Callable[[Sequence[Any]], Any]:
+    def only(values: Sequence[Any]) -> Any:
+        if len(values) != 1:
+            raise InputError(
+                f"This action takes one of the {len(values)} `{plural}`. "
+                f"Put `{plural}` before its name to loop over them."
+            )
+        return values[0]
+
+    return only

@@ -1,0 +1,45 @@
+"""Flavours, x and Q."""
+
+from typing import Any
+
+from partonlab import limits, parsers
+from partonlab.config.definitions import fraction
+from partonlab.config.keys._shared import axis_scale
+from partonlab.engine.registry import Key
+from partonlab.parsers import BadValue, choice, integer, list_of, number, optional
+from partonlab.sets.flavours import flavour
+
+
+def _flavour_name(value: Any) -> str:
+    flavour(parsers.text(value))
+    return str(value)
+
+
+def _x_range(value: Any) -> list[float]:
+    low, high = list_of("x_range", fraction, 2, 2)(value)
+    if low >= high:
+        raise BadValue("[lowest x, highest x]")
+    return [low, high]
+
+
+KEYS = {
+    "Q0": Key("The scale in GeV. `Q` is the same key.", number(0), 1.7),
+    "flavours": Key(
+        "Names or PDG codes. By default sbar, ubar, dbar, g, d, u, s, c; in the evolution basis Sigma, V, "
+        "T3, V3, T8, V8, T15, g.",
+        optional(list_of("flavours", _flavour_name)),
+        None,
+    ),
+    "basis": Key("flavour or evolution.", choice(["flavour", "evolution"], flavor="flavour"), "flavour"),
+    "xgrid": Key(
+        "A list of x, instead of the next four keys.",
+        optional(list_of("xgrid", fraction, 1, limits.POINTS)),
+        None,
+    ),
+    "xmin": Key("The first x. The default gives way to a set's range.", fraction, 1e-5),
+    "xmax": Key("The end of the x grid, which is left out.", fraction, 1),
+    "npoints": Key("The number of x values.", integer(1, limits.POINTS), 200),
+    "scale": Key("log or linear: the spacing of x, or of a luminosity's masses.", axis_scale, "log"),
+    "x_range": Key("The range of x that averages, rankings and the permutation test cover.", _x_range, [0.001, 0.4]),
+    "extrapolate": Key("Allow points outside a set's range, by LHAPDF's rule.", parsers.boolean, False),
+}

@@ -1,0 +1,39 @@
+"""The report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from partonlab import parsers
+from partonlab.config import specs
+from partonlab.config.definitions import seed_value
+from partonlab.config.keys._shared import same
+from partonlab.engine.registry import Key
+from partonlab.errors import InputError, nearest
+from partonlab.parsers import BadValue, list_of
+from partonlab.places import place
+
+_META = ("title", "author", "date", "keywords", "description")
+
+
+def _meta(value: Any) -> dict[str, str]:
+    if not isinstance(value, Mapping):
+        raise BadValue("a mapping such as {title: …, author: …}")
+    for key in value:
+        if key not in _META and (near := nearest(key, _META, 0.75)):
+            raise InputError(f"Unknown key '{key}' in meta. Did you mean '{near[0]}'?", where=place(value, key))
+    words = list_of("meta", parsers.text, 0)
+    return {key: ", ".join(specs.entry(value, key, words)) for key in value if value[key] not in (None, [], "")}
+
+
+KEYS = {
+    "meta": Key(f"The report's {', '.join(_META)}.", _meta, {}),
+    "template": Key(
+        "A Markdown template. By default correlations.md for `pairs` and comparison.md for `pdfs`.",
+        parsers.text,
+    ),
+    "template_text": Key("A template written in place.", parsers.text),
+    "actions_": Key("What to run. By default the main report, `report(main=True)`.", same),
+    "main": Key("validphys's argument of `report`. Every report goes into index.html.", parsers.boolean, True),
+    "mathjax": Key("validphys's argument of `report`. Mathematics always renders, as MathML.", parsers.boolean, False),
+    "seed": Key("Of every random draw.", seed_value, 0),
+}

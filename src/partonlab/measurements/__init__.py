@@ -1,0 +1,1 @@
+"""Measured data and their covariance."""

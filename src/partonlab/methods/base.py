@@ -1,0 +1,83 @@
+"""A method: one way to derive a set from others. docs/providers.md shows how to add one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from partonlab import limits, parsers
+from partonlab.errors import InputError
+from partonlab.sets.definition import Definition, Operation, Traits
+from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
+
+SAMPLE = Operation("sample", 1, 1)
+COMBINE = Operation("combine", 2, limits.SOURCES)
+COMPRESS = Operation("compress", 1, 1)
+OPERATIONS = {operation.name: operation for operation in (SAMPLE, COMBINE, COMPRESS)}
+
+_DECLARATIONS = ("name", "operation", "revision", "traits", "options")
+
+
+class Default(Enum):
+    """In place of an option's default value."""
+
+    REQUIRED = "required"
+    FROM_RUNCARD = "the runcard's"  # the top-level key of the same name
+
+
+@dataclass(frozen=True)
+class Option:
+    """A key within the definition of a derived set."""
+
+    doc: str
+    # None if it is written like the runcard's key of the same name, and opened like it.
+    parse: parsers.Parser | None
+    default: Any
+    # An end of a range, or a scale. The method gets a Limit, which moves into the source's range unless it was given.
+    is_limit: bool = False
+
+
+class Method(ABC):
+    """A subclass declares the five attributes below. The first paragraph of its docstring is its help."""
+
+    name: str  # as runcards spell it. It seeds the method's random draws, so it never changes
+    operation: Operation
+    revision: int  # raised whenever the same definition comes to give another set
+    traits: Traits
+    options: Mapping[str, Option]
+
+    def __init__(self) -> None:
+        for attribute in _DECLARATIONS:
+            if not hasattr(self, attribute):
+                raise InputError(f"The method {type(self).__name__} must declare `{attribute}`.")
+
+    @abstractmethod
+    def build(self, definition: Definition) -> DerivedSet:
+        """Refuse what can be refused without heavy work, and give the set. It computes nothing until it is used."""
+
+    def __repr__(self) -> str:
+        return f"<method {self.name}>"
+
+
+class LinearMethod(Method):
+    """A method whose set is a matrix over its sources' members."""
+
+    set_class: type[LinearSet] = LinearSet
+
+    def checked(self, definition: Definition) -> Definition:
+        """Raise InputError for what can be refused without heavy work; give the definition to build from."""
+        return definition
+
+    def known_size(self, definition: Definition) -> int | None:
+        """The number of replicas or eigenvectors, unless it takes heavy work to know."""
+        size: int | None = definition.options.get("size")
+        return size
+
+    @abstractmethod
+    def recipe(self, definition: Definition) -> Recipe:
+        """The matrix. This is the heavy work, done when the set is first used."""
+
+    def build(self, definition: Definition) -> LinearSet:
+        definition = self.checked(definition)
+        return self.set_class(definition, self.known_size(definition), self.recipe)

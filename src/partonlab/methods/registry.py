@@ -1,0 +1,49 @@
+"""Every method that partonlab ships. A new one is a module, and a line here."""
+
+from collections.abc import Iterable, Iterator
+
+from partonlab.errors import InputError
+from partonlab.methods.base import Method
+from partonlab.methods.combination import average, blue, pdf4lhc
+from partonlab.methods.compression import affinity, cmc, mc2h, meta, smpdf, weighted
+from partonlab.methods.sampling import asymmetric, lognormal, watt_thorne
+from partonlab.sets.definition import Operation
+
+
+class Methods:
+    """The methods that a runcard can name. The first of each operation is its default."""
+
+    def __init__(self, methods: Iterable[Method]) -> None:
+        self._by_name: dict[str, Method] = {}
+        for method in methods:
+            # Names seed random draws and identify methods in archives, so none can be taken twice.
+            if method.name.lower() in self._by_name:
+                raise InputError(f"There is already a method called '{method.name}'. Rename yours.")
+            self._by_name[method.name.lower()] = method
+
+    def __iter__(self) -> Iterator[Method]:
+        return iter(self._by_name.values())
+
+    def of(self, operation: Operation) -> dict[str, Method]:
+        return {method.name: method for method in self if method.operation == operation}
+
+    def extended(self, methods: Iterable[Method]) -> "Methods":
+        return Methods([*self, *methods])
+
+
+METHODS = Methods(
+    [
+        watt_thorne.WattThorne(),
+        asymmetric.Asymmetric(),
+        lognormal.LogNormal(),
+        pdf4lhc.Pdf4lhc(),
+        average.Average(),
+        blue.Blue(),
+        cmc.Cmc(),
+        weighted.Weighted(),
+        affinity.Affinity(),
+        mc2h.Mc2h(),
+        smpdf.Smpdf(),
+        meta.Meta(),
+    ]
+)
