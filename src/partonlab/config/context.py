@@ -6,17 +6,13 @@ from typing import Any, Protocol
 
 from partonlab import limits
 from partonlab.config.definitions import DerivedSpec, chosen_method, given_options
-from partonlab.config.specs import LUMINOSITY_KEYS, GroupSpec, ObservableSpec, SetSpec
+from partonlab.config.specs import GroupSpec, ObservableSpec, SetSpec
 from partonlab.engine.graph import leaves
 from partonlab.engine.scope import Defaults, Scope
 from partonlab.errors import InputError, located
 from partonlab.methods.base import Default, Method
 from partonlab.methods.registry import METHODS, Methods
-from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
-from partonlab.observables.pineappl_grid import PineapplGrid
-from partonlab.observables.prediction_table import PredictionTable
-from partonlab.places import PlacedDict, place
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.finding import Finder
@@ -61,7 +57,7 @@ class Context:
                     self.finder.locate("set", spec.target, names)
             elif isinstance(spec, ObservableSpec):
                 with located(spec.where):
-                    for file in filter(None, (spec.file, *spec.tables.values())):
+                    for file in spec.files():
                         self.finder.locate("file", file)
 
     def open_set(self, spec: SetSpec, scope: Scope, within: tuple[str, ...] = ()) -> PdfSet:
@@ -154,20 +150,3 @@ def open_luminosity(scope: Scope) -> Luminosity:
     sqrts, low, high = scope["sqrts"], scope["mxmin"], scope["mxmax"]
     span = limit(scope, "mxmin", low), Limit(high or sqrts / 3, is_default=high is None)
     return Luminosity(scope["lumi_channel"], sqrts, scope["y_cut"], scope["nbins_m"], *span, scope["scale"])
-
-
-def open_observable(spec: ObservableSpec, scope: Scope) -> Observable:
-    finder = context_of(scope).finder
-    observable: Observable
-    with located(spec.where):
-        if spec.luminosity is not None:
-            own: Any = PlacedDict()
-            for key in (key for key in LUMINOSITY_KEYS if key in spec.luminosity):
-                own[key], own.places[key] = spec.luminosity[key], place(spec.luminosity, key)
-            observable = open_luminosity(scope.with_arguments(own))
-        elif spec.file is None:
-            observable = PredictionTable({name: finder.open_file(file) for name, file in spec.tables.items()})
-        else:
-            files = finder.open_file(spec.file)
-            observable = PineapplGrid(files) if PineapplGrid.recognises(files) else PredictionTable({None: files})
-    return observable.labelled(spec.label) if spec.label else observable

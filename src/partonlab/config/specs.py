@@ -17,6 +17,8 @@ pairing_mode = parsers.choice(MODES)
 
 @dataclass(frozen=True)
 class SetSpec:
+    """A set. `where` is its file and line in the runcard, as in the other specs."""
+
     target: Any  # a name or a path, a DerivedSpec, or from Python a set itself
     label: str | None = None
     where: str | None = None
@@ -34,37 +36,52 @@ class GroupSpec:
 
 @dataclass(frozen=True)
 class ObservableSpec:
+    """One of: a grid or table in `file`, a table for each set, or a luminosity."""
+
     file: str | None = None
     tables: Mapping[str, str] = field(default_factory=dict)
     luminosity: Any = None  # its own keys, over those of the namespace
     label: str | None = None
     where: str | None = None
 
+    def files(self) -> list[str]:
+        """The files that it names itself."""
+        return [file for file in (self.file, *self.tables.values()) if file]
+
 
 def entry(mapping: Mapping[str, Any], key: str, parser: parsers.Parser) -> Any:
-    return parse(key, parser, mapping[key], place(mapping, key)) if mapping.get(key) is not None else None
+    """The parsed value of an optional key; None if it is missing or empty."""
+    if mapping.get(key) is None:
+        return None
+    return parse(key, parser, mapping[key], place(mapping, key))
 
 
 def placed_list(name: str, parser: parsers.Parser, fewest: int = 1, most: int = 1000) -> parsers.Parser:
     """A list of specs, each of which remembers its line."""
 
+    def item_parser(item: Any) -> Any:
+        return from_marker(item) or parser(item)
+
     def list_parser(value: Any) -> list[Any]:
-        items = parsers.list_of(name, lambda item: from_marker(item) or parser(item), fewest, most)(value)
-        return [
-            replace(item, where=place(value, n) or item.where) if hasattr(item, "where") else item
-            for n, item in enumerate(items)
-        ]
+        items: list[Any] = parsers.list_of(name, item_parser, fewest, most)(value)
+        for position, item in enumerate(items):
+            if hasattr(item, "where"):  # a `from_` marker has no place
+                items[position] = replace(item, where=place(value, position) or item.where)
+        return items
 
     return list_parser
 
 
 def group_parser(set_parser: parsers.Parser, most: int) -> parsers.Parser:
+    """For two to `most` fits, written as a list or as a mapping with `fits`."""
+
     def parser(value: Any) -> GroupSpec:
         keys = value if isinstance(value, Mapping) else {"fits": value}
         require_keys(keys, ("fits", "label", "pairing"), "A group of fits")
         fits = keys.get("fits")
         if fits is None or not parsers.is_list(fits) or not 2 <= len(fits) <= most:
-            raise BadValue(f"{'two' if most == 2 else 'two or more'} fits, as [A, B] or {{fits: [A, B], label: …}}")
+            count = "two" if most == 2 else "two or more"
+            raise BadValue(f"{count} fits, as [A, B] or {{fits: [A, B], label: …}}")
         with located(place(keys, "fits")):
             specs = tuple(parsers.list_of("fits", set_parser)(fits))
         specs = tuple(replace(spec, where=place(fits, n)) for n, spec in enumerate(specs))
@@ -74,7 +91,7 @@ def group_parser(set_parser: parsers.Parser, most: int) -> parsers.Parser:
 
 
 def groups_parser(name: str, group: parsers.Parser) -> parsers.Parser:
-    """`pairs: [A, B]` can only mean one pair."""
+    """For a list of groups. A flat list of names, as in `pairs: [A, B]`, can only mean one group."""
 
     def parser(value: Any) -> list[Any]:
         is_flat = parsers.is_list(value) and len(value) > 1 and all(isinstance(item, str) for item in value)

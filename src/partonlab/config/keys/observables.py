@@ -1,8 +1,8 @@
 """Observables."""
 
 from partonlab.config import specs
-from partonlab.config.context import open_observable
 from partonlab.config.keys._shared import alone, only
+from partonlab.config.observables import open_observable
 from partonlab.engine.registry import Key
 
 KEYS = {
