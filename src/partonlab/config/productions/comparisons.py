@@ -1,47 +1,14 @@
-"""Which sets are drawn and compared, and how."""
+"""Which sets are compared with which."""
 
-from collections.abc import Sequence
-
+from partonlab.config.productions._positions import position_among
 from partonlab.engine.registry import reads
 from partonlab.engine.scope import Scope
-from partonlab.errors import InputError, did_you_mean
-from partonlab.plots.series import Axes, Bands
+from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 
 
-def axes(xscale: str | None, ymin: float | None, ymax: float | None) -> Axes:
-    if ymin is not None and ymax is not None and ymin >= ymax:
-        raise InputError(f"ymin ({ymin:g}) must be below ymax ({ymax:g}).", "ymin")
-    return Axes(xscale, ymin, ymax)
-
-
-def _position(pdfs: Sequence[PdfSet], which: int | str, key: str) -> int:
-    if isinstance(which, int):
-        if not 1 <= which <= len(pdfs):
-            raise InputError(f"{key}: {which} is not a position among the {len(pdfs)} sets, which count from 1.", key)
-        return which - 1
-    for names in (
-        [pdf.files.request if pdf.files else pdf.name for pdf in pdfs],
-        [p.name for p in pdfs],
-        [p.label for p in pdfs],
-    ):
-        if which in names:
-            return names.index(which)
-    raise InputError(f"{key}: '{which}' is not one of the sets.{did_you_mean(which, [pdf.name for pdf in pdfs])}", key)
-
-
 def reference_position(pdfs: list[PdfSet], normalize_to: int | str | None) -> int | None:
-    return None if normalize_to is None else _position(pdfs, normalize_to, "normalize_to")
-
-
-def bands(
-    pdfs: list[PdfSet], pdfs_noband: list[int | str] | None, show_mc_errors: bool, legend_stat_labels: bool
-) -> Bands:
-    return Bands(
-        frozenset(_position(pdfs, which, "pdfs_noband") for which in pdfs_noband or ()),
-        show_mc_errors,
-        legend_stat_labels,
-    )
+    return None if normalize_to is None else position_among(pdfs, normalize_to, "normalize_to")
 
 
 def compared_sets(pdfs: list[PdfSet], reference_position: int | None) -> list[tuple[PdfSet, PdfSet]]:
