@@ -12,7 +12,7 @@ from pathlib import Path
 from partonlab.files import read_text
 from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text
 from partonlab.report.markdown import colophon_markdown
-from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, label_html, to_html
+from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, Heading, label_html, to_html
 from partonlab.report.text import format_value
 
 ARCHIVE = "input.zip"
@@ -139,7 +139,7 @@ def render_html(report: Report, colophon: Colophon) -> str:
     page.add_blocks(report.blocks)
     body, headings = to_html("".join(page.markdown), page.plain, page.anchors)
     top = min((level for level, _, _ in headings), default=1)
-    headings.append((top, "how-it-was-made", "How this report was made"))
+    headings.append(Heading(top, "how-it-was-made", "How this report was made"))
     contents = "".join(
         f'<li class="depth{level - top}"><a href="#{html.escape(anchor)}">{page.filled(text)}</a></li>'
         for level, anchor, text in headings

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import nh3
 from latex2mathml.converter import convert
@@ -39,7 +39,16 @@ _CLEANER = nh3.Cleaner(
 )
 
 
+class Heading(NamedTuple):
+    """An entry for the table of contents."""
+
+    level: int
+    anchor: str
+    markup: str
+
+
 def _mathml(tex: str, display: bool = False) -> str:
+    """A formula as MathML, or as typed if it cannot be read."""
     try:
         return convert(tex, display="block" if display else "inline")
     except Exception:  # latex2mathml has an exception of its own for each mistake, and no base class
@@ -48,39 +57,57 @@ def _mathml(tex: str, display: bool = False) -> str:
 
 @lru_cache(maxsize=4096)
 def label_html(text: str) -> str:
+    """Text as typed, with the mathematics between dollars typeset."""
     return "".join(
         _CLEANER.clean(_mathml(part)) if is_math else html.escape(part) for part, is_math in split_math(text)
     )
 
 
 def _image_as_link(renderer: Any, tokens: Sequence[Any], index: int, *_: Any) -> str:
+    """A page loads nothing from elsewhere, so a template's image becomes a link to it."""
     image = tokens[index]
     return f'<a href="{html.escape(image.attrGet("src"))}">{html.escape(image.content or "image")}</a>'
 
 
-def to_html(markdown: str, plain_text: Callable[[str], str], taken: set[str]) -> tuple[str, list[tuple[int, str, str]]]:
-    """The sanitised HTML, and the level, id and HTML of each heading. `plain_text` fills in placeholders."""
+def _parser(plain_text: Callable[[str], str]) -> MarkdownIt:
+    """CommonMark with tables, footnotes and pandoc's rules for mathematics."""
 
     def formula(tex: str, options: dict[str, Any]) -> str:
         return _mathml(plain_text(tex), options["display_mode"])
 
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"]).use(footnote_plugin)
+    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    parser.use(footnote_plugin)
     parser.use(dollarmath_plugin, allow_space=False, allow_digits=False, double_inline=True, renderer=formula)
     parser.add_render_rule("image", _image_as_link)
+    return parser
+
+
+def _take_anchor(heading: Any, plain_text: Callable[[str], str]) -> str:
+    """The `{#id}` that ends a heading, which is removed from its text; or else an id made from its words."""
+    last = heading.children[-1]
+    chosen = HEADING_ID.search(last.content)
+    if chosen:
+        last.content = last.content[: chosen.start()]
+        return chosen[1]
+    words = as_file_name(plain_text(heading.content))
+    return words.lower().replace("_", "-") or "section"
+
+
+def to_html(markdown: str, plain_text: Callable[[str], str], taken: set[str]) -> tuple[str, list[Heading]]:
+    """The sanitised HTML and its headings. `plain_text` fills in placeholders; `taken` has the ids in use."""
+    parser = _parser(plain_text)
     environment: dict[str, Any] = {}
-    tokens, headings = parser.parse(markdown, environment), []
+    tokens = parser.parse(markdown, environment)
+    headings = []
     for opening, inline in pairwise(tokens):
-        if opening.type == "heading_open" and inline.children:
-            chosen = HEADING_ID.search(inline.children[-1].content)
-            if chosen:
-                inline.children[-1].content = inline.children[-1].content[: chosen.start()]
-            base = (
-                chosen[1] if chosen else as_file_name(plain_text(inline.content)).lower().replace("_", "-") or "section"
-            )
-            anchor = first_free(base, taken.__contains__, "-")
-            taken.add(anchor)
-            opening.attrSet("id", anchor)
-            level = min(int(opening.tag[1]), 6)
-            content = parser.renderer.render([inline], parser.options, environment)
-            headings.append((level, anchor, _CLEANER.clean(re.sub(r"</?a\b[^>]*>", "", content))))
-    return _CLEANER.clean(parser.renderer.render(tokens, parser.options, environment)), headings
+        if opening.type != "heading_open" or not inline.children:
+            continue
+        anchor = first_free(_take_anchor(inline, plain_text), taken.__contains__, "-")
+        taken.add(anchor)
+        opening.attrSet("id", anchor)
+        content = parser.renderer.render([inline], parser.options, environment)
+        without_links = re.sub(r"</?a\b[^>]*>", "", content)
+        level = int(opening.tag.removeprefix("h"))
+        headings.append(Heading(level, anchor, _CLEANER.clean(without_links)))
+    body = parser.renderer.render(tokens, parser.options, environment)
+    return _CLEANER.clean(body), headings

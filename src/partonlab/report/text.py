@@ -1,12 +1,14 @@
 """Users' text on its way into a page, a spreadsheet or a file name, where it must stay text."""
 
 import itertools
+import math
 import re
 import unicodedata
 from collections.abc import Callable
 
 # As in pandoc, "$5 or $6" is no formula: a formula neither starts nor ends with a space, and no digit follows it.
 _MATH = re.compile(r"(?<!\\)\$(?!\s)([^$\n]+?)(?<![\s\\])\$(?!\d)")
+# What Markdown would act on: its punctuation, an underscore at a word's edge, and the start of a list item.
 _MARKDOWN = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?=\s)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _MATH_IN_MARKDOWN = str.maketrans(
@@ -16,24 +18,35 @@ _MATH_IN_MARKDOWN = str.maketrans(
 
 def split_math(text: str) -> list[tuple[str, bool]]:
     """The pieces of a label, and whether each stood between dollars."""
-    return [(part, bool(position % 2)) for position, part in enumerate(_MATH.split(text)) if part]
+    pieces = _MATH.split(text)  # text and formulas alternate, starting with text
+    return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
 
 
 def as_markdown(text: str) -> str:
-    return "".join(
-        f"${part.translate(_MATH_IN_MARKDOWN)}$" if is_math else _MARKDOWN.sub(r"\\\g<0>", part).translate(_ENTITIES)
-        for part, is_math in split_math(" ".join(text.split()))
-    )
+    """One line of Markdown that shows the text as typed, with its formulas."""
+    one_line = " ".join(text.split())
+    pieces = []
+    for piece, is_math in split_math(one_line):
+        if is_math:
+            pieces.append(f"${piece.translate(_MATH_IN_MARKDOWN)}$")
+        else:
+            escaped = _MARKDOWN.sub(r"\\\g<0>", piece)
+            pieces.append(escaped.translate(_ENTITIES))
+    return "".join(pieces)
 
 
 def as_cell(value: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return value
 
 
 def as_file_name(text: str, longest: int = 60) -> str:
+    """The text in letters, digits and punctuation that every file system takes. It may be empty."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9.-]+", "_", plain).strip("._-")[:longest].rstrip("._-")
+    safe = re.sub(r"[^A-Za-z0-9.-]+", "_", plain).strip("._-")
+    return safe[:longest].rstrip("._-")
 
 
 def first_free(base: str, is_taken: Callable[[str], bool], separator: str = "_") -> str:
@@ -43,8 +56,13 @@ def first_free(base: str, is_taken: Callable[[str], bool], separator: str = "_")
 
 
 def format_value(value: object, digits: int = 4) -> str:
+    """A value as the reader sees it, with `digits` significant digits."""
     if isinstance(value, bool):
         return "yes" if value else "no"
-    if isinstance(value, float):
-        return "—" if value != value else f"{value:.{digits}g}" if not 1e3 <= abs(value) < 1e7 else f"{value:.0f}"
-    return "—" if value is None else str(value)
+    if not isinstance(value, float):
+        return "—" if value is None else str(value)
+    if math.isnan(value):
+        return "—"
+    if 1e3 <= abs(value) < 1e7:
+        return f"{value:.0f}"
+    return f"{value:.{digits}g}"
