@@ -1,20 +1,22 @@
 """A method: one way to derive a set from others. docs/providers.md shows how to add one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
 from partonlab import limits, parsers
 from partonlab.errors import InputError
+from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Operation, Traits
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
 
 SAMPLE = Operation("sample", 1, 1)
 COMBINE = Operation("combine", 2, limits.SOURCES)
 COMPRESS = Operation("compress", 1, 1)
-OPERATIONS = {operation.name: operation for operation in (SAMPLE, COMBINE, COMPRESS)}
+UPDATE = Operation("update", 1, 1)
+OPERATIONS = {operation.name: operation for operation in (SAMPLE, COMBINE, COMPRESS, UPDATE)}
 
 _DECLARATIONS = ("name", "operation", "revision", "traits", "options")
 
@@ -56,8 +58,26 @@ class Method(ABC):
     def build(self, definition: Definition) -> DerivedSet:
         """Refuse what can be refused without heavy work, and give the set. It computes nothing until it is used."""
 
+    def describe(self, definition: Definition) -> str:
+        """What the set is, as a person would put it in SetDesc. It has no full stop, and no count of members."""
+        return f"Made from {listed(definition.sources)} by the method {self.name}"
+
+    def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
+        """What the set's .info says beyond LHAPDF's own keys. This may do heavy work."""
+        return {}
+
+    def notices(self, pdf: DerivedSet) -> list[str]:
+        """Sentences that every page which holds the set must show. This may do heavy work."""
+        return []
+
     def __repr__(self) -> str:
         return f"<method {self.name}>"
+
+
+def listed(sets: Sequence[PdfSet]) -> str:
+    """Their names, as "A, B and C"."""
+    *first, last = [pdf.name for pdf in sets]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 class LinearMethod(Method):

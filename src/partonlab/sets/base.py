@@ -45,7 +45,12 @@ class PdfSet(Labelled, ABC):
 
     @property
     def members(self) -> int:
-        return self.errors.count + 1
+        return self.errors.members
+
+    @property
+    def variations(self) -> tuple[str, ...]:
+        """As in ErrorModel, but with no heavy work."""
+        return self.errors.variations
 
     @abstractmethod
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:

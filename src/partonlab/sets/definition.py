@@ -49,6 +49,12 @@ class Derivation(Protocol):
     revision: int
     traits: Traits
 
+    def describe(self, definition: "Definition") -> str: ...
+
+    def header_keys(self, pdf: Any) -> dict[str, Any]: ...
+
+    def notices(self, pdf: Any) -> list[str]: ...
+
 
 @dataclass(frozen=True)
 class Definition:

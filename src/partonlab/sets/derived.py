@@ -1,7 +1,7 @@
 """Sets made from other sets. Nothing is computed until their values are asked for."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from partonlab.sets.lhapdf.knots import plain_knots, writing_knots
 from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
 from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
-from partonlab.statistics.uncertainty import ErrorModel
+from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
 
 
 class DerivedSet(PdfSet):
@@ -39,6 +39,8 @@ class DerivedSet(PdfSet):
         self.identity = digest(method.name, settings, [pdf.identity for pdf in self.sources])
 
         self.info = physics_keys(self.sources)
+        if self.variations:
+            self.info["ErrorType"] = "+".join((self.kind, *self.variations))
         self.flavours = tuple(sorted({code for pdf in self.sources for code in pdf.flavours}))
         self.domain = Domain.common(pdf.domain for pdf in self.sources)
         if self.domain.xmin >= self.domain.xmax or self.domain.qmin > self.domain.qmax:
@@ -49,6 +51,11 @@ class DerivedSet(PdfSet):
         if self.traits.weights is Weights.IF_A_SOURCE_HAS:
             return any(pdf.is_weighted for pdf in self.sources)
         return self.traits.weights is Weights.ALWAYS
+
+    @property
+    def variations(self) -> tuple[str, ...]:
+        """A set made from one other keeps its variations. A combination has none."""
+        return self.sources[0].variations if len(self.sources) == 1 else ()
 
     def scan_sources(
         self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
@@ -65,6 +72,20 @@ class Recipe:
     copies: Array | None = None  # for a selection, the source member that each replica is
     data_replicas: Array | None = None
     clusters: Array | None = None  # for each replica of the prior, the selected replica that stands for it
+
+    @property
+    def centre_row(self) -> Array:
+        """[source member]: member 0."""
+        first = self.matrix[:1]
+        return np.asarray(first[0] if isinstance(first, np.ndarray) else first.toarray()[0])
+
+    def with_rows(self, rows: Array) -> "Recipe":
+        """With further members, [member, source member], after the present ones."""
+        from scipy import sparse
+
+        if sparse.issparse(self.matrix):
+            return replace(self, matrix=sparse.vstack([self.matrix, sparse.csr_array(rows)], "csr"))
+        return replace(self, matrix=np.vstack([self.matrix, rows]))
 
     @staticmethod
     def of_replicas(replicas: Any, weights: Array | None = None, **details: Any) -> "Recipe":
@@ -90,6 +111,18 @@ class Recipe:
         return Recipe(prior.errors.displaced(np.vstack([np.zeros(directions.shape[1]), directions]), prior.members))
 
 
+def variation_shifts(source: PdfSet) -> Array:
+    """[variation member, member of `source`]: each variation minus the central value, at 1σ.
+
+    A derived set adds these to its own centre, so it has its source's α_s uncertainty even where its centre has moved.
+    """
+    errors = source.errors
+    positions = np.arange(errors.count + 1, source.members)
+    picks = np.zeros((len(positions), source.members))
+    picks[np.arange(len(positions)), positions] = 1
+    return errors.to_one_sigma * (picks - errors.centre_row(source.members))
+
+
 class LinearSet(DerivedSet):
     """Sampling, union, averaging, selection, MC2H and SMPDF differ only in their Recipe."""
 
@@ -99,11 +132,19 @@ class LinearSet(DerivedSet):
 
     @property
     def recipe(self) -> Recipe:
-        return memo.results.remember((self.fingerprint, "recipe"), lambda: self._make_recipe(self.definition))
+        return memo.results.remember((self.fingerprint, "recipe"), self._whole_recipe)
+
+    def _whole_recipe(self) -> Recipe:
+        """A method makes member 0 and the core members. The source's variations are added here, for all methods."""
+        recipe = self._make_recipe(self.definition)
+        if len(self.sources) == 1 and self.variations:
+            return recipe.with_rows(recipe.centre_row + variation_shifts(self.sources[0]))
+        return recipe
 
     @property
     def errors(self) -> ErrorModel:
-        return ErrorModel(self.kind, self.recipe.matrix.shape[0] - 1, weights=self.recipe.weights)
+        count = self.recipe.matrix.shape[0] - 1 - count_variation_members(self.variations)
+        return ErrorModel(self.kind, count, weights=self.recipe.weights, variations=self.variations)
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         if self.is_tabulated:
@@ -167,7 +208,7 @@ class LinearSet(DerivedSet):
         return self.recipe.data_replicas
 
     def member_blocks(self, member: int) -> bytes | None:
-        if self.recipe.copies is None or member == 0:
+        if self.recipe.copies is None or not 1 <= member <= len(self.recipe.copies):
             return None
         return self.sources[0].member_blocks(int(self.recipe.copies[member - 1]))
 

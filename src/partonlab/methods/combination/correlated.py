@@ -3,7 +3,7 @@
 import numpy as np
 
 from partonlab.arrays import ratio
-from partonlab.methods.base import Default, Option
+from partonlab.methods.base import Default, Option, listed
 from partonlab.methods.combination.base import ACCEPT, Combination
 from partonlab.methods.combination.criteria import require_compatible
 from partonlab.methods.combination.pdf4lhc import union_sigma
@@ -30,6 +30,9 @@ class PairedCombination(Combination):
         "pairing": Option("How the inputs' replicas are paired.", None, Default.FROM_RUNCARD),
         "seed": SEED,
     }
+
+    def describe(self, definition: Definition) -> str:
+        return f"The {self.title} of the paired replicas of {listed(definition.sources)}"
 
     def checked(self, definition: Definition) -> Definition:
         require_compatible(definition.sources, definition["accept"])

@@ -7,6 +7,7 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
+from partonlab.methods.base import listed
 from partonlab.methods.combination.base import ACCEPT, Combination, Estimates, equal_weights
 from partonlab.methods.combination.criteria import require_compatible
 from partonlab.methods.options import SEED, size_option
@@ -44,6 +45,9 @@ class Pdf4lhc(Combination):
         "accept": ACCEPT,
         "seed": SEED,
     }
+
+    def describe(self, definition: Definition) -> str:
+        return f"A PDF4LHC-style combination of {listed(definition.sources)}, with an equal share of each"
 
     def checked(self, definition: Definition) -> Definition:
         require_compatible(definition.sources, definition["accept"])
@@ -104,7 +108,7 @@ def _draw(pdf: PdfSet, share: int, rng: np.random.Generator) -> Any:
     if pdf.kind != "replicas":
         sampling = WattThorne()
         options = {"size": share, "seed": int(rng.integers(2**63))}
-        return sampling.build(Definition(pdf.name, sampling, (pdf,), options)).recipe.matrix[1:]
+        return sampling.build(Definition(pdf.name, sampling, (pdf,), options)).recipe.matrix[1 : share + 1]
     weights = pdf.errors.weights
     if weights is None:
         chosen = np.sort(rng.choice(pdf.errors.count, share, replace=False))

@@ -11,6 +11,9 @@ class Sampling(LinearMethod):
     operation = SAMPLE
     options = {"size": size_option("The number of replicas.", 300), "seed": SEED}
 
+    def describe(self, definition: Definition) -> str:
+        return f"Monte Carlo replicas sampled from the Hessian set {definition.sources[0].name} ({self.name})"
+
     def checked(self, definition: Definition) -> Definition:
         (source,) = definition.sources
         if source.kind not in ("hessian", "symmhessian"):

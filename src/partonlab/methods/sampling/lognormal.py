@@ -27,12 +27,12 @@ class _LogNormalSet(LinearSet):
         """
         (members,) = parts  # [member, flavour, x]
         values = super().combine(parts)
-        positive = (members[0] > 0) & (members.min(axis=0) >= 0)
+        positive = (members[0] > 0) & (self.sources[0].errors.core(members).min(axis=0) >= 0)
         centre = members[0, positive]
         ratios = np.maximum(members[:, positive] / centre, _SMALLEST_RATIO)
-        logarithms = self.recipe.matrix[1:] @ np.log(ratios)
+        logarithms = self.errors.core(self.recipe.matrix) @ np.log(ratios)
         factors = np.exp(logarithms - logarithms.max(axis=0))  # the shift cancels, and prevents overflow
-        values[1:, positive] = centre * factors / factors.mean(axis=0)
+        self.errors.core(values)[:, positive] = centre * factors / factors.mean(axis=0)
         return values
 
 

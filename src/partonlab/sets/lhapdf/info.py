@@ -9,7 +9,7 @@ import numpy as np
 import yaml
 
 from partonlab.errors import InputError
-from partonlab.statistics.uncertainty import ErrorModel, to_one_sigma
+from partonlab.statistics.uncertainty import ErrorModel, count_variation_members, to_one_sigma
 
 Info: TypeAlias = Mapping[str, Any]
 MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
@@ -53,20 +53,20 @@ def word(info: Info, key: str, default: str) -> str:
 
 def error_model(info: Info, members: int) -> ErrorModel:
     core, *variations = (part.strip() for part in word(info, "ErrorType", "unknown").split("+"))
-    parts = [part for variation in variations for part in variation.split("*")]
-    count = members - 1 - sum(1 if part.startswith(("#", "$")) else 2 for part in parts)
+    count = members - 1 - count_variation_members(variations)
+    varied = tuple(variations)
     if count < 0 or (core == "hessian" and count % 2):
         raise InputError(f"NumMembers: {members} does not fit ErrorType: {info['ErrorType']}")
     if core == "weighted_replicas":
         weights = np.array(numbers(info, "ReplicaWeights"))
         if len(weights) != count or (weights < 0).any() or not weights.any():
             raise InputError(f"ReplicaWeights must hold {count} weights, none of them negative")
-        return ErrorModel("replicas", count, weights=weights / weights.sum())
+        return ErrorModel("replicas", count, weights=weights / weights.sum(), variations=varied)
     if core == "replicas":
-        return ErrorModel(core, count)
+        return ErrorModel(core, count, variations=varied)
     if core not in ("hessian", "symmhessian"):
-        return ErrorModel("unknown", count)
+        return ErrorModel("unknown", count, variations=varied)
     level = number(info, "ErrorConfLevel")
     if level is not None and not 0 < level < 100:
         raise InputError(f"ErrorConfLevel: {level:g} is not a percentage")
-    return ErrorModel(core, count, 1.0 if level is None else to_one_sigma(level))
+    return ErrorModel(core, count, 1.0 if level is None else to_one_sigma(level), variations=varied)
