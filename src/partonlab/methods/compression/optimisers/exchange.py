@@ -1,7 +1,12 @@
 """Replicas chosen together with their weights, to make wᵀKw smallest for w > 0 summing to one.
 
-Minimising wᵀ(K + 1)w − 2Σw instead gives the same weights up to a factor, and has no constraint on
-their sum. It is then a least-squares fit, in which adding or swapping a replica has a closed form.
+K is the matrix of `kernel.py` [replica, replica]. With G = K + 1, minimising wᵀGw − 2Σw gives the same weights up to
+a factor, and has no constraint on their sum. It is then a least-squares fit. For a selection S the weights are
+w = G_SS⁻¹·1, the minimum is −Σw, and adding a replica n lowers it by
+
+    gain = residual²/novelty,    residual = 1 − G_nS·w,    novelty = G_nn − G_nS G_SS⁻¹ G_Sn.
+
+The new replica's weight is residual/novelty, so one with a negative residual is of no use.
 """
 
 import numpy as np
@@ -9,66 +14,113 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.methods.compression.optimisers.swaps import search_steps
 
-# Keeps duplicate replicas from making the fit singular, and weights from cancelling one another's errors.
+# Added to G's diagonal. It keeps duplicate replicas from making the fit singular, and weights from cancelling one
+# another's errors.
 _RIDGE = 1e-4
 _LEAST_SHARE = 0.01  # of an equal weight
+# Candidate swaps scored in all. A step costs size²·replicas, so above the size given here fewer still are scored.
 _WORK = 6e7
+_SIZE_AT_FULL_WORK = 100
+_MOST_STEPS = 1500
+_LONGEST_BAR = 40  # steps for which a replica that left may not return
 
 
 def _rows(kernel: Array, chosen: Array) -> Array:
+    """[slot, replica]: the rows of G for the chosen replicas."""
     rows = kernel[chosen] + 1
     rows[np.arange(len(chosen)), chosen] += _RIDGE
     return np.asarray(rows)
 
 
+def _gain(residual: Array, novelty: Array) -> Array:
+    """residual²/novelty, made negative where the weight would be. Only rounding takes novelty below the ridge."""
+    return np.asarray(residual * np.abs(residual) / np.maximum(novelty, _RIDGE / 2))
+
+
 def _grow(kernel: Array, size: int) -> Array:
-    """Add the most useful replica until there are enough, extending a Cholesky factor."""
-    chosen, factor = np.empty(size, int), np.empty((size, len(kernel)))
-    residual, novelty = np.ones(len(kernel)), np.diagonal(kernel) + 1 + _RIDGE
+    """Add the replica of the largest gain until there are enough, extending a Cholesky factor of G row by row."""
+    chosen = np.empty(size, int)
+    factor = np.empty((size, len(kernel)))
+    residual = np.ones(len(kernel))
+    novelty = np.diagonal(kernel) + 1 + _RIDGE
     for slot in range(size):
-        gain = residual * np.abs(residual) / np.maximum(novelty, _RIDGE / 2)
+        gain = _gain(residual, novelty)
         gain[chosen[:slot]] = -np.inf
-        new = chosen[slot] = np.argmax(gain)
+        new = np.argmax(gain)
+        chosen[slot] = new
+
+        (row,) = _rows(kernel, chosen[slot : slot + 1])
         length = np.sqrt(novelty[new])
-        factor[slot] = (_rows(kernel, chosen[slot : slot + 1])[0] - factor[:slot, new] @ factor[:slot]) / length
+        factor[slot] = (row - factor[:slot, new] @ factor[:slot]) / length
         residual -= factor[slot] * residual[new] / length
         novelty -= factor[slot] ** 2
     return chosen
 
 
 def _exchange(kernel: Array, chosen: Array, rng: np.random.Generator) -> Array:
-    size, replicas = len(chosen), len(kernel)
-    rows, diagonal = _rows(kernel, chosen), np.diagonal(kernel) + 1 + _RIDGE
-    best, highest, barred_until = chosen.copy(), -np.inf, np.zeros(replicas)
-    barred_until[chosen] = np.inf
-    for step in range(min(search_steps(size, replicas, _WORK, 1500), int(100 * _WORK / (size**2 * replicas)) + 1)):
+    """Improve a selection by a tabu search over swaps, with the weights refitted for each candidate.
+
+    With A = G_SS⁻¹ and P = A·G_S [slot, replica], emptying slot s raises the minimum by w_s²/A_ss, adds
+    P_sn·w_s/A_ss to the residual of every replica n, and adds P_sn²/A_ss to its novelty. So all swaps are scored at
+    once. The result is the best selection met whose weights are all positive.
+    """
+    size = len(chosen)
+    replicas = len(kernel)
+    rows = _rows(kernel, chosen)
+    diagonal = np.diagonal(kernel) + 1 + _RIDGE
+    best = chosen.copy()
+    highest_sum = -np.inf
+    barred_until = np.zeros(replicas)
+    barred_until[chosen] = np.inf  # no replica is chosen twice
+    longest_bar = min(_LONGEST_BAR, (replicas - size) // 2)
+
+    affordable_steps = int(_SIZE_AT_FULL_WORK * _WORK / (size**2 * replicas)) + 1
+    for step in range(min(search_steps(size, replicas, _WORK, _MOST_STEPS), affordable_steps)):
         inverse = np.linalg.inv(rows[:, chosen])
-        weights, pivots = inverse.sum(axis=1), np.diagonal(inverse)
-        if weights.min() > 0 and weights.sum() > highest:
-            best, highest = chosen.copy(), weights.sum()
-        # The residual and the novelty of every replica, were each chosen one taken out.
+        weights = inverse.sum(axis=1)
+        pivots = np.diagonal(inverse)
+        all_positive = weights.min() > 0
+        if all_positive and weights.sum() > highest_sum:
+            best = chosen.copy()
+            highest_sum = weights.sum()
+
+        # [slot, replica]: the gain of each replica, were that slot emptied.
         projections = inverse @ rows
         novelty = diagonal - np.einsum("sr,sr->r", rows, projections) + projections**2 / pivots[:, None]
         residual = 1 - weights @ rows + projections * (weights / pivots)[:, None]
-        gain = residual * np.abs(residual) / np.maximum(novelty, _RIDGE / 2)
+        gain = _gain(residual, novelty)
         gain[:, barred_until > step] = -np.inf
         entering = gain.argmax(axis=1)
-        net = gain[np.arange(size), entering] - weights**2 / pivots
-        slot = int(np.argmax(net) if weights.min() > 0 else np.argmin(weights))
-        barred_until[chosen[slot]] = step + 1 + rng.integers(min(40, (replicas - size) // 2) + 1)
+        net_gain = gain[np.arange(size), entering] - weights**2 / pivots
+
+        # A replica with a negative weight goes first, whatever that costs.
+        slot = int(np.argmax(net_gain) if all_positive else np.argmin(weights))
+        barred_until[chosen[slot]] = step + 1 + rng.integers(longest_bar + 1)
         chosen[slot] = entering[slot]
         barred_until[chosen[slot]] = np.inf
         rows[slot] = _rows(kernel, chosen[slot : slot + 1])
-    return best if highest > 0 else chosen
+    return best if highest_sum > 0 else chosen
 
 
-def select_weighted(kernel: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    chosen = np.arange(size) if size == len(kernel) else np.sort(_exchange(kernel, _grow(kernel, size), rng))
-    gram, least = _rows(kernel, chosen)[:, chosen], _LEAST_SHARE / size
+def _fit_weights(gram: Array) -> Array:
+    """The weights [slot] for G_SS = `gram`: positive, summing to one, and none too small to be worth its replica."""
+    size = len(gram)
+    least = _LEAST_SHARE / size
     weights = np.linalg.solve(gram, np.ones(size))
     if weights.min() < least:
         from scipy.optimize import nnls
 
+        # With G = LLᵀ and w = least + v, the objective is |Lᵀv − L⁻¹(1 − least·G·1)|² plus a constant.
         factor = np.linalg.cholesky(gram)
-        weights = least + nnls(factor.T, np.linalg.solve(factor, 1 - least * gram.sum(axis=1)), maxiter=30 * size)[0]
-    return chosen, weights / weights.sum()
+        target = np.linalg.solve(factor, 1 - least * gram.sum(axis=1))
+        excess, _ = nnls(factor.T, target, maxiter=30 * size)
+        weights = least + excess
+    return np.asarray(weights / weights.sum())
+
+
+def select_weighted(kernel: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The positions of `size` replicas, in order, and their weights."""
+    chosen = np.arange(size)
+    if size < len(kernel):
+        chosen = np.sort(_exchange(kernel, _grow(kernel, size), rng))
+    return chosen, _fit_weights(_rows(kernel, chosen)[:, chosen])

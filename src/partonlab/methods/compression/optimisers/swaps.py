@@ -1,4 +1,12 @@
-"""CMC-PDF (arXiv:1504.06469): distinct replicas of equal weight, here found by a tabu search over swaps."""
+"""CMC-PDF (arXiv:1504.06469): distinct replicas of equal weight, here found by a tabu search over swaps.
+
+With K the matrix of `kernel.py` [replica, replica], the squared error of a selection S is Σ K_ij over i and j in S,
+up to a constant factor. Write g_i = Σ K_ij over j in S. Putting replica n in the place of o changes the sum by
+
+    2 (g_n − g_o + (K_nn + K_oo)/2 − K_no),
+
+so every swap is scored at once.
+"""
 
 import numpy as np
 
@@ -6,44 +14,75 @@ from partonlab.arrays import Array
 
 # Candidate swaps scored in all, so that the time taken hardly depends on the sizes.
 _WORK = 2.5e8
+_MOST_STEPS = 6000
+# For at most this many steps a replica that left may not return, and one that entered may not leave.
+_LONGEST_BAR = 30
+_LONGEST_HOLD = 10
 
 
 def search_steps(size: int, replicas: int, work: float, most: int) -> int:
+    """How many steps score `work` swaps: at least one for each chosen replica, and at most `most`."""
     return int(min(most, max(work / (size * replicas), size)))
 
 
-def swap_costs(kernel: Array, chosen: Array) -> Array:
-    """[slot, replica]: |φ_new − φ_old|²/2, the part of a swap's cost that does not depend on the residual."""
+def _swap_costs(kernel: Array, chosen: Array) -> Array:
+    """[slot, replica]: (K_nn + K_oo)/2 − K_no, the part of a swap's cost that does not depend on the other slots."""
     diagonal = np.diagonal(kernel)
     return np.asarray((diagonal[chosen, None] + diagonal) / 2 - kernel[chosen], dtype=np.float32)
 
 
+def _grow(kernel: Array, size: int) -> tuple[Array, Array]:
+    """Add the replica that adds least to the error until there are enough. Gives them [slot], and g [replica]."""
+    diagonal = np.diagonal(kernel)
+    chosen = np.empty(size, int)
+    gradient = np.zeros(len(kernel))
+    for slot in range(size):
+        increase = 2 * gradient + diagonal
+        increase[chosen[:slot]] = np.inf
+        chosen[slot] = np.argmin(increase)
+        gradient += kernel[chosen[slot]]
+    return chosen, gradient
+
+
 def select_equal(kernel: Array, size: int, rng: np.random.Generator) -> Array:
-    """The `size` replicas whose equal weights make wᵀKw smallest."""
-    replicas, diagonal = len(kernel), np.diagonal(kernel)
+    """The positions, in order, of the `size` replicas whose equal weights make wᵀKw smallest.
+
+    Each step makes the best swap that is allowed, even if it raises the error. Barring the way back for a while is
+    what lets the search climb out of a local minimum (a tabu search). The best selection met on the way is the result.
+    """
+    replicas = len(kernel)
     if size == replicas:
         return np.arange(size)
-    chosen, gradient = np.empty(size, int), np.zeros(replicas)
-    barred_until = np.zeros(replicas)  # a chosen replica is barred for ever
-    for slot in range(size):
-        chosen[slot] = np.argmin(2 * gradient + diagonal + barred_until)
-        barred_until[chosen[slot]] = np.inf
-        gradient += kernel[chosen[slot]]
+    chosen, gradient = _grow(kernel, size)
+    best = chosen.copy()
+    lowest_error = gradient[chosen].sum()
 
-    costs, held_until = swap_costs(kernel, chosen), np.zeros(size)
-    best, lowest, change = chosen.copy(), gradient[chosen].sum(), np.empty_like(costs)
-    longest_bar, longest_hold = min(30, (replicas - size) // 2), min(10, size // 4)
-    for step in range(search_steps(size, replicas, _WORK, 6000)):
-        np.add(costs, np.where(barred_until > step, np.inf, gradient).astype(np.float32), out=change)
-        entering = change.argmin(axis=1)
-        slot = int(np.argmin(np.where(held_until > step, np.inf, change[np.arange(size), entering] - gradient[chosen])))
-        old, new = chosen[slot], entering[slot]
-        # Barring the way back for a while is what lets the search climb out of a local minimum.
-        barred_until[old], barred_until[new] = step + 1 + rng.integers(longest_bar + 1), np.inf
+    barred_until = np.zeros(replicas)
+    barred_until[chosen] = np.inf  # no replica is chosen twice
+    held_until = np.zeros(size)
+    longest_bar = min(_LONGEST_BAR, (replicas - size) // 2)
+    longest_hold = min(_LONGEST_HOLD, size // 4)
+
+    costs = _swap_costs(kernel, chosen)
+    change = np.empty_like(costs)
+    for step in range(search_steps(size, replicas, _WORK, _MOST_STEPS)):
+        allowed_gradient = np.where(barred_until > step, np.inf, gradient)
+        np.add(costs, allowed_gradient.astype(np.float32), out=change)
+        entering = change.argmin(axis=1)  # for each slot, the best replica to put there
+        slot_change = change[np.arange(size), entering] - gradient[chosen]
+        slot = int(np.argmin(np.where(held_until > step, np.inf, slot_change)))
+
+        old = chosen[slot]
+        new = entering[slot]
+        barred_until[old] = step + 1 + rng.integers(longest_bar + 1)
+        barred_until[new] = np.inf
         held_until[slot] = step + 1 + rng.integers(longest_hold + 1)
         chosen[slot] = new
         gradient += kernel[new] - kernel[old]
-        costs[slot] = swap_costs(kernel, chosen[slot : slot + 1])
-        if (error := gradient[chosen].sum()) < lowest:
-            best, lowest = chosen.copy(), error
+        costs[slot] = _swap_costs(kernel, chosen[slot : slot + 1])
+
+        error = gradient[chosen].sum()
+        if error < lowest_error:
+            best = chosen.copy()
+            lowest_error = error
     return np.sort(best)
