@@ -34,55 +34,76 @@ _LAYOUT = Layout(
 )
 # The partons that each fitted function goes into.
 _PARTONS = ((21,), (2,), (1,), (2, -2), (1, -1), (3, -3))
+_CONTENT = np.array([[code in partons for code in dglap.CODES] for partons in _PARTONS], dtype=float)
+
+
+def _evolution() -> tuple[Array, Array]:
+    """The evolution operator [function, x, Q knot, flavour, x knot], and α_s at the Q knots."""
+    x = _LAYOUT.x
+    # Evolution is linear, so evolving one bump at each knot serves every replica of every toy.
+    bumps = np.einsum("fc,ij->ficj", _CONTENT, np.eye(len(x))).reshape(-1, len(dglap.CODES), len(x))
+    evolved, alphas = dglap.evolve(bumps, x, _LAYOUT, _THEORY)
+    evolved[:, 0] = bumps[:, 1:-1]  # the starting scale, free of hoppet's interpolation
+    return evolved.reshape(len(_PARTONS), len(x), *evolved.shape[1:]), alphas
+
+
+def _measurements(operator: Array) -> tuple[Array, list[float]]:
+    """The map from the fitted functions to the data, [data point, function, x], and each point's relative error."""
+    weights = []
+    errors = []
+    for name, x, q2 in data.points():
+        experiment = data.EXPERIMENTS[name]
+        in_q = scale_weights(_LAYOUT.q, q2**0.5)[0]
+        in_flavour = np.array([experiment.content.get(code, 0.0) for code in _LAYOUT.codes])
+        in_x = log_weights(_LAYOUT.x, np.array([x]))[0]
+        weights.append(np.einsum("q,c,x->qcx", in_q, in_flavour, in_x))
+        errors.append(experiment.relative_error)
+    return np.tensordot(weights, operator, axes=([1, 2, 3], [2, 3, 4])), errors
+
+
+def _sum_rules_and_truth() -> tuple[Array, Array]:
+    """The sum rules [rule, function, x], and the true functions [function, x], normalised to obey them."""
+    x = _LAYOUT.x
+    nodes, steps = quadrature(x[0], 1)
+    momentum = steps @ log_weights(x, nodes)  # ∫ x·f dx, from x·f at the knots
+    number = (steps / nodes) @ log_weights(x, nodes)  # ∫ f dx
+    sum_rules = np.zeros((3, len(_PARTONS), len(x)))
+    sum_rules[0] = np.outer(_CONTENT.sum(axis=1), momentum)
+    sum_rules[1, 1] = number
+    sum_rules[2, 2] = number
+
+    truth = fitting.shapes(x, fitting.EXPONENTS)
+    truth[1:3] *= (fitting.SUM_RULES[1:] / (truth[1:3] @ number))[:, None]
+    missing_momentum = 1 - np.tensordot(sum_rules[0], truth)
+    truth[0] *= 1 + missing_momentum / (truth[0] @ momentum)  # the gluon makes it up
+    return sum_rules, truth
 
 
 @cache
 def _setup() -> tuple[fitting.Problem, Array, Array]:
-    """The problem, the evolution operator [function, x, Q knot, flavour, x knot], and α_s."""
-    x, functions = _LAYOUT.x, len(_PARTONS)
-    content = np.array([[code in partons for code in dglap.CODES] for partons in _PARTONS], dtype=float)
-    # Evolution is linear, so evolving one bump at each knot serves every replica of every toy.
-    bumps = np.einsum("fc,ij->ficj", content, np.eye(len(x))).reshape(-1, len(dglap.CODES), len(x))
-    evolved, alphas = dglap.evolve(bumps, x, _LAYOUT, _THEORY)
-    evolved[:, 0] = bumps[:, 1:-1]
-    operator = evolved.reshape(functions, len(x), *evolved.shape[1:])
-
-    weights, errors = [], []
-    for name, point, q2 in data.points():
-        couplings, error, *_ = data.EXPERIMENTS[name]
-        flavours = np.array([couplings.get(code, 0.0) for code in _LAYOUT.codes])
-        in_x = log_weights(x, np.array([point]))[0]
-        weights.append(np.einsum("q,c,x->qcx", scale_weights(_LAYOUT.q, q2**0.5)[0], flavours, in_x))
-        errors.append(error)
-    predictions = np.tensordot(weights, operator, axes=([1, 2, 3], [2, 3, 4]))
-
-    nodes, steps = quadrature(x[0], 1)
-    momentum, number = steps @ log_weights(x, nodes), (steps / nodes) @ log_weights(x, nodes)
-    sum_rules = np.zeros((3, functions, len(x)))
-    sum_rules[0], sum_rules[1, 1], sum_rules[2, 2] = np.outer(content.sum(axis=1), momentum), number, number
-    truth = fitting.shapes(x, fitting.EXPONENTS)
-    truth[1:3] *= (fitting.SUM_RULES[1:] / (truth[1:3] @ number))[:, None]
-    truth[0] *= 1 + (1 - np.tensordot(sum_rules[0], truth)) / (truth[0] @ momentum)
-
+    """What all toys share: the problem, the evolution operator, and α_s."""
+    operator, alphas = _evolution()
+    predictions, errors = _measurements(operator)
+    sum_rules, truth = _sum_rules_and_truth()
     predictions /= (np.tensordot(predictions, truth) * errors)[:, None, None]
     measured = np.tensordot(predictions, truth) + generator(0, "measurement").standard_normal(len(errors))
-    return fitting.Problem(x, predictions, sum_rules, measured), operator, alphas
+    return fitting.Problem(_LAYOUT.x, predictions, sum_rules, measured), operator, alphas
 
 
 class _Toy(PdfSet):
     def __init__(self, name: str) -> None:
-        fit, (problem, operator, self._alphas) = catalogue.FITS[name], _setup()
+        fit = catalogue.FITS[name]
+        problem, operator, self._alphas = _setup()
         functions, self._numbers = fitting.fit_replicas(problem, fit)
-        self._table = np.tensordot(np.concatenate([functions.mean(axis=0)[None], functions]), operator)
+        members = np.concatenate([functions.mean(axis=0)[None], functions])
+        self._table = np.tensordot(members, operator)  # [member, Q knot, flavour, x knot]
         for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
             self._table[:, :, _LAYOUT.column_of[-quark]] = self._table[:, :, _LAYOUT.column_of[quark]]
         self.name = self.label = self.fingerprint = self.identity = name
-        self.kind, self.size, self.domain, self.flavours = (
-            "replicas",
-            len(functions),
-            _LAYOUT.domain,
-            _LAYOUT.codes,
-        )
+        self.kind = "replicas"
+        self.size = len(functions)
+        self.domain = _LAYOUT.domain
+        self.flavours = _LAYOUT.codes
         self.info = {
             "SetDesc": f"A toy fit to made-up data, not for physics: {fit.description}.",
             "Toy": "true", "OrderQCD": 1, "AlphaS_OrderQCD": 1, "NumFlavors": 5, "MZ": Z_MASS,
@@ -115,6 +136,7 @@ class _Toy(PdfSet):
 
 
 def build(name: str) -> None:
+    """Fit a toy aside and move it into the cache whole, since another run may be fitting it too."""
     target = catalogue.folder_of(name)
     target.parent.mkdir(parents=True, exist_ok=True)
     log.info("Fitting the toy %s (only this once)", name)

@@ -1,5 +1,6 @@
 """Combinations of sets. `pdf` is a set made with `combine`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from partonlab.observables import integrals
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, per_flavour
 from partonlab.report.blocks import Note, table
+from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.flavours import codes_of, flavour
 from partonlab.sets.lhapdf import info as header
@@ -24,46 +26,50 @@ from partonlab.statistics import distances, moments
 _MOST_INPUTS_DRAWN = 4
 
 
-def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
-    """The inputs against the criteria of section 3.1 of the correlation paper."""
-    sources, points, rows = combination.sources, region.on([combination]), []
-    readers = [
-        *criteria.CRITERIA.values(),
-        *((key, lambda pdf, key=key: header.number(pdf.info, key)) for key in ("MCharm", "MBottom", "NumFlavors")),
-    ]
-    for name, read in readers:
-        values = [read(pdf) for pdf in sources]
-        verdict = "not recorded" if None in values else "same" if criteria.agree(values) else "differs"
-        rows.append([name, *("—" if value is None else f"{value:.10g}" for value in values), verdict])
+def _header_rows(sources: Sequence[PdfSet]) -> list[list[str]]:
+    """For each criterion that headers record: its name, each input's value, and a verdict."""
+    found = {description: [read(pdf) for pdf in sources] for description, read in criteria.CRITERIA.values()}
+    for key in ("MCharm", "MBottom", "NumFlavors"):
+        found[key] = [header.number(pdf.info, key) for pdf in sources]
+    rows = []
+    for name, values in found.items():
+        verdict = "same" if criteria.agree(values) else "differs"
+        cells = ["—" if value is None else f"{value:.10g}" for value in values]
+        rows.append([name, *cells, "not recorded" if None in values else verdict])
     schemes = [header.word(pdf.info, "FlavorScheme", "—") for pdf in sources]
     rows.append(["flavour scheme", *schemes, "same" if len(set(schemes)) == 1 else "differs"])
     rows.append(["error type", *(pdf.kind for pdf in sources), ""])
+    return rows
+
+
+def _agreement_rows(sources: Sequence[PdfSet], points: Points) -> list[list[str]]:
+    """Whether the inputs' σ lie within a factor of two, and their central values within 2σ, of one another."""
     samples = [(pdf.errors, points.values(pdf)) for pdf in sources]
     sigmas = np.array([errors.sigma(values) for errors, values in samples])
-    relative = [float(defined_mean(share)) for share in ratio(sigmas, sigmas.mean(axis=0))]
-    rows.append(
-        [
-            "σ over the inputs' mean σ",
-            *(f"{value:.2f}" for value in relative),
-            "similar" if max(relative) < 2 * min(relative) else "differs",
-        ]
-    )
-    pulls = [rms(np.array([distances.pull(own, other) for other in samples if other is not own])) for own in samples]
-    rows.append(
-        [
-            "RMS pull from the others",
-            *(f"{value:.2f}" for value in pulls),
-            "similar" if max(pulls) < 2 else "differs",
-        ]
-    )
-    rows += [
-        [name, *["—"] * len(sources), "not recorded"] for name in ("global data set", "functional uncertainty included")
+    sizes = [float(defined_mean(share)) for share in ratio(sigmas, sigmas.mean(axis=0))]
+    pulls = []
+    for own in samples:
+        from_others = [distances.pull(own, other) for other in samples if other is not own]
+        pulls.append(rms(np.array(from_others)))
+
+    def row(name: str, values: list[float], is_similar: bool) -> list[str]:
+        return [name, *(f"{value:.2f}" for value in values), "similar" if is_similar else "differs"]
+
+    return [
+        row("σ over the inputs' mean σ", sizes, max(sizes) < 2 * min(sizes)),
+        row("RMS pull from the others", pulls, max(pulls) < 2),
     ]
+
+
+def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
+    """The inputs against the criteria of section 3.1 of the correlation paper."""
+    sources = combination.sources
+    rows = _header_rows(sources) + _agreement_rows(sources, region.on([combination]))
+    for name in ("global data set", "functional uncertainty included"):
+        rows.append([name, *("—" for _ in sources), "not recorded"])
     frame = pd.DataFrame(rows, columns=["criterion", *(pdf.label for pdf in sources), "verdict"])
-    return table(
-        frame,
-        f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {region}.",
-    )
+    caption = f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {region}."
+    return table(frame, caption)
 
 
 def _uncertainties(combination: DerivedSet, points: Points) -> tuple[Array, dict[str, Array]]:
@@ -201,12 +207,11 @@ def combination_scaling_table(correlated_combination: DerivedSet, region: Window
     pairing = correlated.pairing_of(correlated_combination.definition)
     require_enough_replicas(pairing)
     values, matching = region.on(pairing.sets).paired(pairing)
-    paired, weights = np.stack(values), matching.weights
-    centrals, sigmas, rows = (
-        np.array([moments.mean(v, weights) for v in paired]),
-        np.array([moments.sigma(v, weights) for v in paired]),
-        [],
-    )
+    paired = np.stack(values)  # [input, replica, flavour, x]
+    weights = matching.weights
+    centrals = np.array([moments.mean(replicas, weights) for replicas in paired])
+    sigmas = np.array([moments.sigma(replicas, weights) for replicas in paired])
+    rows = []
     for count in range(1, len(paired) + 1):
         blue = estimators.blue(paired[:count], weights)
         found = {
@@ -222,40 +227,39 @@ def combination_scaling_table(correlated_combination: DerivedSet, region: Window
 
 def plot_combination_scaling(combination_scaling_table: pd.DataFrame) -> Plot:
     """That table as a figure."""
-    frame, labels = combination_scaling_table, ("PDF4LHC", "average", "BLUE, Eq. 23", "BLUE, cross-validated")
+    frame = combination_scaling_table
+    labels = {
+        "pdf4lhc": "PDF4LHC",
+        "average": "average",
+        "blue": "BLUE, Eq. 23",
+        "blue_cross_validated": "BLUE, cross-validated",
+    }
+    counts = frame["sets"].to_numpy(float)
     layers = tuple(
-        Curve(label, frame["sets"].to_numpy(float), frame.iloc[:, n + 1].to_numpy(), n, dash=n)
-        for n, label in enumerate(labels)
+        Curve(label, counts, frame[column].to_numpy(), n, dash=n) for n, (column, label) in enumerate(labels.items())
     )
-    return Plot(
-        "",
-        "Uncertainty against the number of sets",
-        frame.attrs["caption"],
-        "sets combined",
-        "σ / σ of one set",
-        layers,
-        ymin=0,
-    )
+    title = "Uncertainty against the number of sets"
+    return Plot("", title, frame.attrs["caption"], "sets combined", "σ / σ of one set", layers, ymin=0)
 
 
 def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd.DataFrame:
     """How far a combination is from the sum rules, beside how far its inputs are."""
-    q, extrapolate = whole_range.q, whole_range.extrapolate
-    expected, xmin = (
-        np.array([value for value, _ in integrals.SUM_RULES.values()]),
-        integrals.lowest_x(combination, extrapolate),
-    )
+    q = whole_range.q
+    extrapolate = whole_range.extrapolate
+    expected = np.array([value for value, _ in integrals.SUM_RULES.values()])
+    xmin = integrals.lowest_x(combination, extrapolate)
     found = []
     for pdf in (combination, *combination.sources):
         values = integrals.sum_rules(pdf, q, extrapolate, xmin)
         found.append((pdf.errors.central(values) - expected, pdf.errors.sigma(values)))
-    (violation, sigma), inputs = found[0], np.mean(found[1:], axis=0)
+    violation, sigma = found[0]
+    inputs_violation, inputs_sigma = np.mean(found[1:], axis=0)
     columns = {
         "rule": list(integrals.SUM_RULES),
         "violation": violation,
         "sigma": sigma,
-        "inputs_violation": inputs[0],
-        "inputs_sigma": inputs[1],
+        "inputs_violation": inputs_violation,
+        "inputs_sigma": inputs_sigma,
     }
     return table(
         columns,

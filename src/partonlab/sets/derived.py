@@ -99,9 +99,10 @@ class Recipe:
 
     @staticmethod
     def selection(source: PdfSet, copies: Array, weights: Array | None = None, **details: Any) -> "Recipe":
+        """Replicas that are the members `copies` of `source`."""
         from scipy import sparse
 
-        shape = len(copies), source.members
+        shape = (len(copies), source.members)
         picks = sparse.csr_array((np.ones(len(copies)), (np.arange(len(copies)), copies)), shape=shape)
         return Recipe.of_replicas(picks, weights, copies=copies, **details)
 
@@ -214,7 +215,7 @@ class LinearSet(DerivedSet):
 
 
 def apply(matrix: Any, values: Array) -> Array:
-    """Combine members by a matrix whose rows sum to one."""
+    """`matrix` [member, source member] times `values` [source member, …]. Its rows sum to one."""
     flat = columns(values)
     if not isinstance(matrix, np.ndarray):
         return np.asarray(matrix @ flat).reshape(-1, *values.shape[1:])

@@ -1,4 +1,4 @@
-"""Weighted moments and quantiles."""
+"""Moments and quantiles of replicas [replica, …]. `weights` [replica] sum to one; None stands for equal ones."""
 
 import numpy as np
 
@@ -9,10 +9,12 @@ ROUNDING = 1e-13
 
 
 def uniform(count: int) -> Array:
+    """Equal weights."""
     return np.full(count, 1 / count)
 
 
 def mean(values: Array, weights: Array | None = None) -> Array:
+    """μ = Σ w f."""
     if weights is None:
         return np.asarray(values.mean(axis=0))
     return np.tensordot(weights, values, axes=1)
@@ -38,6 +40,7 @@ def quoted_over_plain_variance(replicas: int, weights: Array | None) -> float:
 
 
 def sigma(replicas: Array, weights: Array | None = None) -> Array:
+    """The standard deviation, as a set quotes it."""
     variance = mean(centred(replicas, weights) ** 2, weights)
     return np.asarray(np.sqrt(quoted_over_plain_variance(len(replicas), weights) * variance))
 
@@ -48,7 +51,8 @@ def quantiles(values: Array, levels: list[float], weights: Array | None = None) 
         return np.quantile(values, levels, axis=0)
     table = columns(values)
     order = np.argsort(table, axis=0)
-    ordered, shares = np.take_along_axis(table, order, axis=0), weights[order]
+    ordered = np.take_along_axis(table, order, axis=0)
+    shares = weights[order]
     # Each member sits at the middle of its share of probability; the extremes are stretched to 0 and 1.
     position = np.cumsum(shares, axis=0) - shares / 2 - shares[0] / 2
     position /= np.maximum(position[-1], np.finfo(float).tiny)

@@ -95,7 +95,7 @@ class ErrorModel:
     def _amplitudes(self) -> Array:
         """[replica]: the factor of each replica's row in `deviations`."""
         if self.weights is None:
-            return np.sqrt(np.full(self.count, 1 / (self.count - 1)))
+            return np.full(self.count, math.sqrt(1 / (self.count - 1)))
         return np.asarray(np.sqrt(self.weights))
 
     def centre_row(self, members: int) -> Array:
