@@ -12,28 +12,42 @@ from partonlab.errors import InputError
 from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.sets.flavours import GLUON, PHOTON
+from partonlab.sets.flavours import GLUON, PHOTON, QUARK_CODES
 from partonlab.sets.lhapdf.layout import Domain
-from partonlab.sets.window import Limit
+from partonlab.sets.window import Limit, spaced
 from partonlab.statistics.quadrature import gauss_panels
 
 _QUARKS = [*range(-6, 0), *range(1, 7)]
+# The rapidity integral is a Gauss-Legendre rule of this order on each of this many equal panels.
+_PANELS = 16
+_ORDER = 4
+# Larger than any rapidity that a set reaches, and small enough for exp().
+_NO_CUT = 99
+
+_Pairs = list[tuple[int, int]]
 
 
-def _both_ways(*pairs: tuple[int, int]) -> list[tuple[int, int]]:
+def _both_ways(*pairs: tuple[int, int]) -> _Pairs:
+    """Each pair of partons, and the same with the beams exchanged."""
     return [ordered for a, b in pairs for ordered in ((a, b), (b, a))]
 
 
+def _annihilations() -> dict[str, tuple[str, _Pairs]]:
+    """The channels of one quark with one antiquark, such as udbar."""
+    channels = {}
+    for quark, antiquark in ("dd", "uu", "ss", "cc", "bb", "du", "ud", "sc", "cs"):
+        partons = _both_ways((QUARK_CODES[quark], -QUARK_CODES[antiquark]))
+        channels[f"{quark}{antiquark}bar"] = (rf"{quark}\bar{{{antiquark}}}", partons)
+    return channels
+
+
 # name: its TeX, and the partons taken from the two beams
-CHANNELS: dict[str, tuple[str, list[tuple[int, int]]]] = {
+CHANNELS: dict[str, tuple[str, _Pairs]] = {
     "gg": ("gg", [(GLUON, GLUON)]),
     "gq": ("gq", _both_ways(*((GLUON, quark) for quark in _QUARKS))),
     "qqbar": (r"q\bar{q}", [(quark, -quark) for quark in _QUARKS]),
     "qq": ("qq", [(a, b) for a in _QUARKS for b in _QUARKS]),
-    **{
-        f"{a}{b}bar": (rf"{a}\bar{{{b}}}", _both_ways((" duscb".index(a), -" duscb".index(b))))
-        for a, b in zip("duscbdusc", "duscbudcs", strict=True)
-    },
+    **_annihilations(),
     "pp": (r"\gamma\gamma", [(PHOTON, PHOTON)]),
     "gp": (r"g\gamma", _both_ways((GLUON, PHOTON))),
     "zlum1": (r"u\bar{u} + d\bar{d}", _both_ways((2, -2), (1, -1))),
@@ -42,39 +56,56 @@ CHANNELS: dict[str, tuple[str, list[tuple[int, int]]]] = {
 
 
 class Luminosity(Observable):
+    """L(m) = (1/s) ∫dy Σ f_a(x₁, m) f_b(x₂, m), with x₁,₂ = (m/√s) e^±y, in GeV⁻².
+
+    The sum is over the channel's pairs of partons, and the integral over |y| < min(ln(√s/m), y_cut).
+    """
+
     def __init__(
         self, channel: str, sqrts: float, y_cut: float | None, count: int, low: Limit, high: Limit, spacing: str
     ) -> None:
-        self.channel, self.sqrts, self.y_cut, self.spacing = channel, sqrts, y_cut, spacing
-        self._count, self._low, self._high = count, low, high
+        self.channel = channel
+        self.sqrts = sqrts
+        self.y_cut = y_cut
+        self.spacing = spacing
+        self._count = count
+        self._low = low
+        self._high = high
         self.name = f"lumi_{channel}"
         cut = "" if y_cut is None else f", $|y|<{y_cut:g}$"
         self.label = rf"${CHANNELS[channel][0]}$ luminosity, $\sqrt{{s}}={sqrts / 1000:g}$ TeV{cut}"
-        self._span(low.value, high.value)
+        self._set_masses(low.value, high.value)
 
-    def _span(self, low: float, high: float) -> None:
+    def _set_masses(self, low: float, high: float) -> None:
         if not low < high < self.sqrts:
             raise InputError(
                 f"A luminosity needs mxmin < mxmax < sqrts, not {low:g}, {high:g}, {self.sqrts:g}.", "mxmax"
             )
-        self.masses = (
-            np.geomspace(low, high, self._count) if self.spacing == "log" else np.linspace(low, high, self._count)
-        )
+        self.masses = spaced(low, high, self._count, self.spacing)
         self.fingerprint = digest(
             self.channel, self.sqrts, self.y_cut, self.masses.tolist(), self._low, self._high, self.spacing
         )
 
-    def _reach(self, mass: float) -> float:
-        return min(math.log(self.sqrts / mass), math.inf if self.y_cut is None else self.y_cut)
+    def _largest_rapidity(self, mass: float) -> float:
+        """Where x₁ reaches 1, or the cut if that comes first."""
+        kinematic_limit = math.log(self.sqrts / mass)
+        return kinematic_limit if self.y_cut is None else min(kinematic_limit, self.y_cut)
+
+    def _lightest_mass(self, domain: Domain) -> float:
+        """The mass at which the smallest x needed, max(m²/s, (m/√s) e^−y_cut), is the smallest that the sets have."""
+        cut = min(self.y_cut or _NO_CUT, _NO_CUT)
+        lightest = self.sqrts * min(math.sqrt(domain.xmin), domain.xmin * math.exp(cut))
+        return max(lightest, domain.qmin)
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
+        """The luminosity with its default masses narrowed to what these sets cover."""
         fitted = copy.copy(self)
         if not extrapolate:
             domain = Domain.common(pdf.domain for pdf in sets)
-            lightest = self.sqrts * min(math.sqrt(domain.xmin), domain.xmin * math.exp(min(self.y_cut or 99, 99)))
-            fitted._span(self._low.at_least(max(lightest, domain.qmin)), self._high.at_most(domain.qmax))
+            fitted._set_masses(self._low.at_least(self._lightest_mass(domain)), self._high.at_most(domain.qmax))
         for key, mass in (("mxmin", fitted.masses[0]), ("mxmax", fitted.masses[-1])):
-            x = mass / self.sqrts * np.exp([-self._reach(mass), self._reach(mass)])
+            rapidity = self._largest_rapidity(mass)
+            x = mass / self.sqrts * np.exp([-rapidity, rapidity])
             for pdf in sets:
                 try:
                     pdf.domain.require(pdf.name, x, mass, extrapolate)
@@ -87,6 +118,7 @@ class Luminosity(Observable):
         return Bins({"mass": self.masses}, "$m_X$ (GeV)", "$L$ (GeV$^{-2}$)", self.masses, spacing=self.spacing)
 
     def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+        """[member, mass]. Sets give x·f, and x₁x₂s = m², so L = (1/m²) ∫dy Σ (x₁f_a)(x₂f_b)."""
         pairs = [pair for pair in CHANNELS[self.channel][1] if set(pair) <= set(pdf.flavours)]
         codes = sorted({code for pair in pairs for code in pair})
         result = np.zeros((pdf.members, len(self.masses)))
@@ -94,12 +126,14 @@ class Luminosity(Observable):
             return result
         coupled = np.array([[(a, b) in pairs for b in codes] for a in codes], dtype=float)
         # Every channel is symmetric between the beams, so positive rapidities give half the integral.
-        nodes, weights = gauss_panels(np.linspace(0, 1, 17), 4)
-        requests = [
-            (m / self.sqrts * np.exp(self._reach(m) * np.append(nodes, -nodes)), m) for m in self.masses.tolist()
-        ]
+        nodes, weights = gauss_panels(np.linspace(0, 1, _PANELS + 1), _ORDER)
+        requests = []
+        for mass in self.masses.tolist():
+            rapidities = self._largest_rapidity(mass) * np.append(nodes, -nodes)
+            requests.append((mass / self.sqrts * np.exp(rapidities), mass))
         for column, values in enumerate(pdf.scan(codes, requests, extrapolate)):
-            forward, backward = np.split(values, 2, axis=2)
+            forward, backward = np.split(values, 2, axis=2)  # each [member, code, rapidity]
+            integrand = ((coupled @ forward) * backward).sum(axis=1)
             mass = self.masses[column]
-            result[:, column] = ((coupled @ forward) * backward).sum(axis=1) @ weights * 2 * self._reach(mass) / mass**2
+            result[:, column] = integrand @ weights * 2 * self._largest_rapidity(mass) / mass**2
         return result

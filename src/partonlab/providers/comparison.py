@@ -27,7 +27,8 @@ def plot_pdfs(
     pdfs: list[PdfSet], window: Window, reference_position: int | None, bands: Bands, axes: Axes
 ) -> list[Plot]:
     """Central values with 68% bands, and ±1σ dashed; one figure a flavour."""
-    points, is_ratio = window.on(pdfs), reference_position is not None
+    points = window.on(pdfs)
+    is_ratio = reference_position is not None
     values, ylabel = _in_units(pdfs, points, reference_position)
     return per_flavour(
         points,
@@ -44,10 +45,8 @@ def plot_pdf_uncertainties(
 ) -> list[Plot]:
     """The 1σ uncertainties: absolute, or relative to the central value of `normalize_to`."""
     points = window.on(pdfs)
-    sigmas = [
-        pdf.errors.sigma(values)
-        for pdf, values in zip(pdfs, _in_units(pdfs, points, reference_position)[0], strict=True)
-    ]
+    values, _ = _in_units(pdfs, points, reference_position)
+    sigmas = [pdf.errors.sigma(members) for pdf, members in zip(pdfs, values, strict=True)]
     return per_flavour(
         points,
         axes,
@@ -65,27 +64,30 @@ def plot_pdfreplicas(pdfs: list[PdfSet], window: Window, reference_position: int
     values, ylabel = _in_units(pdfs, points, reference_position)
 
     def layers(row: int) -> list[Curve | Bundle]:
-        members = [
-            Bundle(pdf.label, points.x, pdf.errors.core(values[n][:, row]), np.arange(1, pdf.errors.count + 1), n)
-            for n, pdf in enumerate(pdfs)
-            if pdf.errors.count
-        ]
-        return [
-            *members,
-            *(
-                Curve(f"{pdf.label}: central", points.x, pdf.errors.central(values[n][:, row]), n)
-                for n, pdf in enumerate(pdfs)
-            ),
-        ]
+        members = []
+        centres = []
+        for n, pdf in enumerate(pdfs):
+            curves = values[n][:, row]
+            if pdf.errors.count:
+                numbers = np.arange(1, pdf.errors.count + 1)
+                members.append(Bundle(pdf.label, points.x, pdf.errors.core(curves), numbers, n))
+            centres.append(Curve(f"{pdf.label}: central", points.x, pdf.errors.central(curves), n))
+        return [*members, *centres]
 
     return per_flavour(points, axes, "all members.", ylabel, layers, frame_middle=reference_position is not None)
 
 
 def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
     """All flavours of one set in one figure, the gluon divided by 10."""
-    points, layers = window.on([pdf]), []
-    for row, (flavour, values) in enumerate(zip(points.flavours, points.values(pdf).swapaxes(0, 1), strict=True)):
-        values, label = (values / 10, "$g/10$") if flavour.name == "g" else (values, f"${flavour.tex}$")
+    points = window.on([pdf])
+    all_values = points.values(pdf)
+    layers = []
+    for row, flavour in enumerate(points.flavours):
+        values = all_values[:, row]
+        label = f"${flavour.tex}$"
+        if flavour.name == "g":
+            values = values / 10
+            label = "$g/10$"
         layers.append(Curve(label, points.x, pdf.errors.central(values), row, pdf.errors.band(values), dash=row))
     return over_x(
         "",
@@ -101,11 +103,13 @@ def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
 def _separations(
     couples: _Couples, window: Window, measure: Callable[[distances.Sample, distances.Sample], Array]
 ) -> tuple[Points, list[tuple[str, Array]]]:
+    """The points that all the sets cover and, for each couple, its label and the measure [flavour, x]."""
     points = window.on(pdf for couple in couples for pdf in couple)
-    return points, [
-        (f"{a.label} – {b.label}", measure((a.errors, points.values(a)), (b.errors, points.values(b))))
-        for a, b in couples
-    ]
+    found = []
+    for a, b in couples:
+        separation = measure((a.errors, points.values(a)), (b.errors, points.values(b)))
+        found.append((f"{a.label} – {b.label}", separation))
+    return points, found
 
 
 def plot_pdf_pulls(pulled_sets: _Couples, window: Window, axes: Axes) -> list[Plot]:
@@ -124,6 +128,7 @@ def plot_pdf_pulls(pulled_sets: _Couples, window: Window, axes: Axes) -> list[Pl
 def _distance_plots(
     couples: _Couples, points: Points, found: list[tuple[str, Array]], axes: Axes, of: str
 ) -> list[Plot]:
+    """One figure a couple, with a curve for each flavour."""
     return [
         over_x(
             pdf.name,
@@ -144,13 +149,11 @@ def _distance_plots(
 
 def plot_pdfdistances(compared_sets: _Couples, window: Window, axes: Axes) -> list[Plot]:
     """Differences of central values in units of their sampling error, one figure a set (Fig. 3)."""
-    return _distance_plots(
-        compared_sets, *_separations(compared_sets, window, distances.mean_distance), axes, "central values"
-    )
+    points, found = _separations(compared_sets, window, distances.mean_distance)
+    return _distance_plots(compared_sets, points, found, axes, "central values")
 
 
 def plot_pdfvardistances(compared_sets: _Couples, window: Window, axes: Axes) -> list[Plot]:
     """Differences of variances in units of their sampling error, one figure a set (Fig. 3)."""
-    return _distance_plots(
-        compared_sets, *_separations(compared_sets, window, distances.variance_distance), axes, "variances"
-    )
+    points, found = _separations(compared_sets, window, distances.variance_distance)
+    return _distance_plots(compared_sets, points, found, axes, "variances")

@@ -14,7 +14,12 @@ from partonlab.statistics.quadrature import dense_x
 
 
 def _described(pdf: PdfSet, values: Array) -> dict[str, Array]:
-    members = values[: pdf.errors.count + 1][bool(pdf.errors.is_monte_carlo and pdf.errors.count) :]
+    """The central value, σ and extremes of `values` [member, ...].
+
+    Member 0 of a Monte Carlo set is their mean, not a replica, so it is left out unless it is the only member.
+    """
+    first = 1 if pdf.errors.is_monte_carlo and pdf.errors.count > 0 else 0
+    members = values[first : pdf.errors.count + 1]
     return {
         "mean": pdf.errors.central(values),
         "std": pdf.errors.sigma(values),
@@ -25,7 +30,8 @@ def _described(pdf: PdfSet, values: Array) -> dict[str, Array]:
 
 def sum_rules_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
     """The momentum and valence sum rules, over the set's own range of x."""
-    q, extrapolate = whole_range.q, whole_range.extrapolate
+    q = whole_range.q
+    extrapolate = whole_range.extrapolate
     columns = _described(pdf, integrals.sum_rules(pdf, q, extrapolate))
     columns["expected"] = np.array([expected for expected, _ in integrals.SUM_RULES.values()])
     frame = pd.DataFrame(columns, pd.Index(integrals.SUM_RULES, name="rule"))
@@ -37,6 +43,7 @@ def sum_rules_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
 
 
 def _arc_lengths(pdf: PdfSet, window: Window) -> Array:
+    """[member, flavour], from straight segments between 1000 points."""
     x = dense_x(max(1e-6, pdf.domain.xmin), min(1, pdf.domain.xmax), 1000)
     values = pdf.values(codes_of(window.flavours), x, window.q, window.extrapolate)
     return integrals.arc_lengths(x, x * rotate(values, window.flavours))
@@ -53,31 +60,25 @@ def arc_length_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
 
 def plot_arc_lengths(pdfs: list[PdfSet], whole_range: Window, reference_position: int | None) -> Plot:
     """Arc-lengths with their 68% intervals."""
-    lengths, ylabel = [_arc_lengths(pdf, whole_range) for pdf in pdfs], "Arc-length"
+    lengths = [_arc_lengths(pdf, whole_range) for pdf in pdfs]
+    ylabel = "Arc-length"
     if reference_position is not None:
         unit = pdfs[reference_position].errors.central(lengths[reference_position])
-        lengths, ylabel = (
-            [ratio(values, unit) for values in lengths],
-            f"Ratio to {pdfs[reference_position].label}",
-        )
+        lengths = [ratio(values, unit) for values in lengths]
+        ylabel = f"Ratio to {pdfs[reference_position].label}"
     names = tuple(f"${flavour.tex}$" for flavour in whole_range.flavours)
-    layers = tuple(
-        Curve(
-            pdf.label,
-            np.arange(len(names)) + 0.6 * ((n + 0.5) / len(pdfs) - 0.5),
-            pdf.errors.central(values),
-            n,
-            pdf.errors.band(values),
-            style="points",
-        )
-        for n, (pdf, values) in enumerate(zip(pdfs, lengths, strict=True))
-    )
+    layers = []
+    for n, (pdf, values) in enumerate(zip(pdfs, lengths, strict=True)):
+        offset = 0.6 * ((n + 0.5) / len(pdfs) - 0.5)  # the sets stand side by side, in 0.6 of each flavour's width
+        positions = np.arange(len(names)) + offset
+        band = pdf.errors.band(values)
+        layers.append(Curve(pdf.label, positions, pdf.errors.central(values), n, band, style="points"))
     return Plot(
         "",
         f"Arc-lengths at {whole_range.q:g} GeV",
         "Arc-lengths of x²f, with 68% intervals.",
         "",
         ylabel,
-        layers,
+        tuple(layers),
         categories=names,
     )

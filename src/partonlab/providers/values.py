@@ -21,10 +21,13 @@ def alphas_values(pdf: PdfSet, Q0: float) -> Array:
 
 def pdf_table(pdf: PdfSet, window: Window, member_values: Array) -> pd.DataFrame:
     """The central value, σ and 68% interval of x·f."""
-    points, errors = window.on([pdf]), pdf.errors
-    statistics = errors.central(member_values), errors.sigma(member_values), *errors.band(member_values)
+    points = window.on([pdf])
+    low, high = pdf.errors.band(member_values)
     columns = {
-        name: values.ravel() for name, values in zip(("central", "sigma", "low", "high"), statistics, strict=True)
+        "central": pdf.errors.central(member_values).ravel(),
+        "sigma": pdf.errors.sigma(member_values).ravel(),
+        "low": low.ravel(),
+        "high": high.ravel(),
     }
     return table(points.index_columns() | columns, f"x·f of {pdf.label} at {points.q:g} GeV, with its 68% interval.")
 
@@ -47,7 +50,12 @@ def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
 
 def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
     """The weight of each replica and, for a selection, the member of the prior that it is."""
-    errors, copies = pdf.errors, getattr(getattr(pdf, "recipe", None), "copies", None)
-    count = errors.count if errors.is_monte_carlo else 0
-    columns = {"member": np.arange(1, count + 1), "weight": errors.probabilities if count else np.empty(0)}
-    return table(columns | ({} if copies is None else {"prior_member": copies}), f"The replicas of {pdf.label}.")
+    errors = pdf.errors
+    if errors.is_monte_carlo and errors.count:
+        columns = {"member": np.arange(1, errors.count + 1), "weight": errors.probabilities}
+    else:
+        columns = {"member": np.arange(0), "weight": np.empty(0)}
+    recipe = getattr(pdf, "recipe", None)  # only derived sets have one
+    if recipe is not None and recipe.copies is not None:
+        columns["prior_member"] = recipe.copies
+    return table(columns, f"The replicas of {pdf.label}.")

@@ -1,8 +1,7 @@
 """The flavours, x values and scale at which a runcard looks at sets."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,24 +9,40 @@ from partonlab.arrays import Array, evenly
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Matching, Pairing
-from partonlab.sets.flavours import Flavour, codes_of, rotate
+from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, rotate
 from partonlab.sets.lhapdf.layout import Domain
 
 
 @dataclass(frozen=True)
 class Points:
+    """Flavours and x values at one scale, known to be within reach of some sets. `Window.on` makes them."""
+
     flavours: tuple[Flavour, ...]
     x: Array
     q: float
     spacing: str  # of x: log or linear, and the default axis
     extrapolate: bool
+    end: float | None = field(default=None, repr=False)  # of an evenly spaced grid, which stops one step short of it
+
+    @property
+    def span(self) -> str:
+        """The range of x that is really covered, for captions: "0.001 < x < 0.4"."""
+        highest = self.x.max() if self.end is None else self.end
+        return f"{self.x.min():g} < x < {highest:g}"
+
+    def __str__(self) -> str:
+        """For captions: "g, u and 0.001 < x < 0.4 at 1.7 GeV"."""
+        names = ", ".join(element.name for element in self.flavours)
+        return f"{names} and {self.span} at {self.q:g} GeV"
 
     def values(self, pdf: PdfSet) -> Array:
         """x·f as [member, flavour, x]."""
         return next(self.scan(pdf, [self.q]))
 
     def scan(self, pdf: PdfSet, scales: Sequence[float]) -> Iterator[Array]:
-        for values in pdf.scan(codes_of(self.flavours), [(self.x, q) for q in scales], self.extrapolate):
+        """x·f as [member, flavour, x] at each of these scales in turn."""
+        requests = [(self.x, q) for q in scales]
+        for values in pdf.scan(codes_of(self.flavours), requests, self.extrapolate):
             yield rotate(values, self.flavours)
 
     def paired(self, pairing: Pairing) -> tuple[list[Array], Matching]:
@@ -54,14 +69,18 @@ class Limit:
     is_default: bool = False
 
     def at_least(self, lowest: float) -> float:
+        """As a lower end, for sets that start at `lowest`."""
         return max(self.value, lowest) if self.is_default else self.value
 
     def at_most(self, highest: float) -> float:
+        """As an upper end, for sets that stop at `highest`."""
         return min(self.value, highest) if self.is_default else self.value
 
 
 @dataclass(frozen=True)
 class Window:
+    """What a runcard asks for, before it is known which sets it is for."""
+
     flavours: tuple[Flavour, ...]
     q: float
     xgrid: tuple[float, ...] | None
@@ -74,22 +93,40 @@ class Window:
     def on(self, sets: Iterable[PdfSet]) -> Points:
         """The points for these sets, which must all cover them."""
         sets = list(sets)
-        x = np.array(self.xgrid) if self.xgrid else self._spaced(Domain.common(pdf.domain for pdf in sets))
+        if self.xgrid:
+            x = np.array(self.xgrid)
+            end = None
+        else:
+            start, end = self._range(Domain.common(pdf.domain for pdf in sets))
+            x = spaced(start, end, self.npoints, self.spacing, endpoint=False)
         for pdf in sets:
             pdf.domain.require(pdf.name, x, self.q, self.extrapolate)
-            # A parton that a set lacks is zero, as in LHAPDF, but any other code must be a mistake.
-            if strange := [c for c in codes_of(self.flavours) if c not in (*range(-6, 7), 21, 22, *pdf.flavours)]:
-                raise InputError(f"{pdf.name} has no flavour {strange[0]}; it has {list(pdf.flavours)}.", "flavours")
-        return Points(self.flavours, x, self.q, self.spacing, self.extrapolate)
+            _require_codes(pdf, self.flavours)
+        return Points(self.flavours, x, self.q, self.spacing, self.extrapolate, end)
 
     def __str__(self) -> str:
         names = ", ".join(element.name for element in self.flavours)
         return f"{names} and {self.xmin.value:g} < x < {self.xmax.value:g} at {self.q:g} GeV"
 
-    def _spaced(self, domain: Domain) -> Array:
+    def _range(self, domain: Domain) -> tuple[float, float]:
+        """The ends of the x grid. LHAPDF extrapolates to small x, but never beyond the last knot."""
         low = self.xmin.value if self.extrapolate else self.xmin.at_least(domain.xmin)
         high = self.xmax.at_most(domain.xmax)
         if low >= high:
             raise InputError(f"xmin ({low:g}) must be below xmax ({high:g}).", "xmin")
-        spaced: Any = np.geomspace if self.spacing == "log" else np.linspace
-        return np.asarray(spaced(low, high, self.npoints, endpoint=False))
+        return low, high
+
+
+def spaced(low: float, high: float, count: int, spacing: str, endpoint: bool = True) -> Array:
+    """`count` values from `low` to `high`, evenly spaced on a `log` or a `linear` axis."""
+    if spacing == "log":
+        return np.geomspace(low, high, count, endpoint=endpoint)
+    return np.linspace(low, high, count, endpoint=endpoint)
+
+
+def _require_codes(pdf: PdfSet, flavours: Iterable[Flavour]) -> None:
+    """A parton that a set lacks is zero, as in LHAPDF, but any other code that it lacks must be a mistake."""
+    for code in codes_of(flavours):
+        is_parton = abs(code) <= 6 or code in (GLUON, PHOTON)
+        if not is_parton and code not in pdf.flavours:
+            raise InputError(f"{pdf.name} has no flavour {code}; it has {list(pdf.flavours)}.", "flavours")

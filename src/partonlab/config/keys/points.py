@@ -11,6 +11,7 @@ from partonlab.sets.flavours import flavour
 
 
 def _flavour_name(value: Any) -> str:
+    """A flavour of any basis; `elements` checks it against the basis in force."""
     flavour(parsers.text(value))
     return str(value)
 

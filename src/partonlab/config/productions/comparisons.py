@@ -8,6 +8,7 @@ from partonlab.sets.base import PdfSet
 
 
 def reference_position(pdfs: list[PdfSet], normalize_to: int | str | None) -> int | None:
+    """The position among `pdfs` of the set to divide by, if there is one."""
     return None if normalize_to is None else position_among(pdfs, normalize_to, "normalize_to")
 
 
@@ -27,9 +28,13 @@ def pulled_sets(scope: Scope) -> list[tuple[PdfSet, PdfSet]]:
     if scope.depth("pdfs_list") is None:
         return compared_sets(scope["pdfs"], reference_position(scope["pdfs"], scope["normalize_to"]))
     scope["normalize_to"]  # validphys needs it, but a pull is the same either way round
-    return [(b, a) for inner in scope.enter("pdfs_list") for a, b in compared_sets(inner["pdfs"], 0)]
+    couples = []
+    for inner in scope.enter("pdfs_list"):
+        couples += [(first, other) for other, first in compared_sets(inner["pdfs"], 0)]
+    return couples
 
 
 def uncertain_pdf(pdf: PdfSet) -> PdfSet:
+    """`pdf`, for actions that need its uncertainty."""
     pdf.require_uncertainty()
     return pdf

@@ -8,13 +8,23 @@ from partonlab.observables.base import Observable
 from partonlab.sets.flavours import DEFAULTS, Flavour, flavour
 from partonlab.sets.window import Limit, Window
 
+_REGION_POINTS = 40
+
 
 def elements(scope: Scope, flavours: list[str] | None, basis: str) -> tuple[Flavour, ...]:
+    """The flavours that are asked for, or the usual ones of the basis."""
     try:
         names = flavours or scope.session.defaults.get(f"flavours.{basis}", DEFAULTS[basis])
         return tuple(flavour(name, basis) for name in names)
     except InputError as error:
         raise InputError(error.message, "flavours") from None
+
+
+def _xgrid_is_overruled(scope: Scope) -> bool:
+    """Whether `xmin`, `xmax` or `npoints` is set in a namespace further in than `xgrid`."""
+    depths = [scope.depth(key) for key in ("xmin", "xmax", "npoints")]
+    xgrid_depth = scope.depth("xgrid") or 0
+    return any(depth is not None and depth < xgrid_depth for depth in depths)
 
 
 def window(
@@ -28,9 +38,8 @@ def window(
     scale: str,
     extrapolate: bool,
 ) -> Window:
-    depths = [depth for key in ("xmin", "xmax", "npoints") if (depth := scope.depth(key)) is not None]
-    overruled = bool(depths) and min(depths) < (scope.depth("xgrid") or 0)
-    listed = tuple(xgrid) if xgrid and not overruled else None
+    """The flavours, x values and scale of figures and tables."""
+    listed = tuple(xgrid) if xgrid and not _xgrid_is_overruled(scope) else None
     return Window(
         elements,
         Q0,
@@ -51,7 +60,7 @@ def region(scope: Scope, elements: tuple[Flavour, ...], Q0: float, x_range: list
         None,
         limit(scope, "x_range", x_range[0]),
         limit(scope, "x_range", x_range[1]),
-        40,
+        _REGION_POINTS,
         "log",
         extrapolate,
     )
@@ -63,7 +72,10 @@ def whole_range(elements: tuple[Flavour, ...], Q0: float, extrapolate: bool) -> 
 
 
 def matrix_window(window: Window) -> Window:
-    if (side := len(window.flavours) * (len(window.xgrid) if window.xgrid else window.npoints)) > limits.MATRIX_SIDE:
+    """The window of a matrix between all its points, which must not be too large."""
+    x_count = len(window.xgrid) if window.xgrid else window.npoints
+    side = len(window.flavours) * x_count
+    if side > limits.MATRIX_SIDE:
         raise InputError(
             f"The matrix would have {side} rows; the limit is {limits.MATRIX_SIDE}. Ask for fewer.", "npoints"
         )
