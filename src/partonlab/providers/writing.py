@@ -13,14 +13,16 @@ from partonlab.sets.lhapdf.writing import WrittenSet, write_lhapdf
 
 
 def _remarks(pdf: PdfSet) -> dict[str, Any]:
-    parts, written = correlated.correlated_parts(pdf), correlated.written_correlated_parts(pdf)
-    ratios = [str(entry) for part in written for entry in part.info[correlated.RATIO_KEY]]
-    for part in parts:
-        ratios += [
-            f"{part.name} flavour {code}: {value:.3f}"
-            for code, value in correlated.uncertainty_against_union(part).items()
-        ]
-    return {"Warning": f"It holds {correlated.WARNING}.", correlated.RATIO_KEY: ratios} if ratios else {}
+    """The header keys that warn of a correlated combination, in this set or in one that it is made from."""
+    ratios = []
+    for part in correlated.written_correlated_parts(pdf):
+        ratios += [str(entry) for entry in part.info[correlated.RATIO_KEY]]
+    for part in correlated.correlated_parts(pdf):
+        for code, value in correlated.uncertainty_against_union(part).items():
+            ratios.append(f"{part.name} flavour {code}: {value:.3f}")
+    if not ratios:
+        return {}
+    return {"Warning": f"It holds {correlated.WARNING}.", correlated.RATIO_KEY: ratios}
 
 
 def _write_whole(pdf: PdfSet, folder: Path) -> WrittenSet:
@@ -38,7 +40,8 @@ def write_set(destination: Destination) -> list[WrittenSet]:
 
     From Python the folder is `output_path`, and the result is the set's path.
     """
-    pdf, folder = destination.pdf, destination.folder
+    pdf = destination.pdf
+    folder = destination.folder
     written = [_write_whole(pdf, folder)]
     if pdf.is_weighted:
         written.append(_write_whole(hessian_twin(pdf), folder.with_name(f"{folder.name}_hessian")))

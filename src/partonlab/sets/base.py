@@ -36,7 +36,8 @@ class PdfSet(Labelled, ABC):
 
     @property
     @abstractmethod
-    def errors(self) -> ErrorModel: ...
+    def errors(self) -> ErrorModel:
+        """How its members express an uncertainty."""
 
     @property
     def is_weighted(self) -> bool:
@@ -45,6 +46,7 @@ class PdfSet(Labelled, ABC):
 
     @property
     def members(self) -> int:
+        """How many members it has, member 0 included."""
         return self.errors.members
 
     @property
@@ -57,17 +59,19 @@ class PdfSet(Labelled, ABC):
         """x·f as [member, flavour, x] for each request in turn, with as few passes over the files as fit in memory."""
 
     @abstractmethod
-    def couplings(self) -> Couplings: ...
+    def couplings(self) -> Couplings:
+        """Each member's table of α_s."""
 
     def own_layouts(self) -> list[Layout]:
         """The knots of its members, if it has tables of its own."""
         return []
 
     def values(self, codes: Sequence[int], x: Array, q: float, extrapolate: bool = False) -> Array:
+        """x·f as [member, flavour, x] at one scale. For several scales, `scan` is faster."""
         return next(self.scan(codes, [(x, q)], extrapolate))
 
     def alphas(self, scales: Sequence[float]) -> Array:
-        """[member, scale]."""
+        """α_s as [member, scale]."""
         return self.couplings().at(scales)
 
     def data_replicas(self) -> Array | None:
@@ -90,16 +94,21 @@ class PdfSet(Labelled, ABC):
                 yield pdf
 
     def input_paths(self) -> list[Path]:
+        """Every file that its values depend on."""
         return [path for pdf in self.ancestry() if pdf.files for path in pdf.files.paths.values()]
 
     @property
     def is_toy(self) -> bool:
+        """Whether it is a toy fit, or is made from one."""
         return any(str(pdf.info.get("Toy")).lower() == "true" for pdf in self.ancestry())
 
     def require_uncertainty(self) -> None:
-        if self.kind == "unknown" or self.size == 0 or (self.size == 1 and self.kind == "replicas"):
-            cause = "no ErrorType that LHAPDF knows" if self.kind == "unknown" else "too few members"
-            raise InputError(f"{self.name} has no uncertainty: it has {cause}.", "pdf")
+        """Refuse a set from which no σ can be computed."""
+        if self.kind == "unknown":
+            raise InputError(f"{self.name} has no uncertainty: it has no ErrorType that LHAPDF knows.", "pdf")
+        fewest = 2 if self.kind == "replicas" else 1
+        if self.size is not None and self.size < fewest:
+            raise InputError(f"{self.name} has no uncertainty: it has too few members.", "pdf")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

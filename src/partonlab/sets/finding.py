@@ -26,7 +26,9 @@ def _nnpdf_results() -> list[Path]:
     except (OSError, yaml.YAMLError, TypeError, ValueError):
         profile = {}
     share = profile.get("nnpdf_share", "RELATIVE_TO_PYTHON")
-    shares = [f"{sys.prefix}/share/NNPDF", "~/.local/share/NNPDF"] if share == "RELATIVE_TO_PYTHON" else [share]
+    shares = [share]
+    if share == "RELATIVE_TO_PYTHON":
+        shares = [f"{sys.prefix}/share/NNPDF", "~/.local/share/NNPDF"]
     return [expanded(folder) / profile.get("results_path", "results") for folder in shares]
 
 
@@ -34,11 +36,12 @@ def set_folders() -> list[Path]:
     """LHAPDF's search path, NNPDF's results folder, and where downloads go."""
     listed = os.environ.get("LHAPDF_DATA_PATH") or os.environ.get("LHAPATH", "")
     installed = [Path(prefix, "share/LHAPDF") for prefix in (sys.prefix, sys.base_prefix)]
-    folders = [*(expanded(entry) for entry in listed.split(":") if entry), *installed]
-    return list(dict.fromkeys([*folders, *_nnpdf_results(), download_folder()]))
+    named = [expanded(entry) for entry in listed.split(":") if entry]
+    return list(dict.fromkeys([*named, *installed, *_nnpdf_results(), download_folder()]))
 
 
 def _holds_set(folder: Path) -> bool:
+    """Whether a folder looks like an LHAPDF set or an n3fit fit, whole or not."""
     patterns = ("*.info", "*_0000.dat", "nnfit", "postfit")
     return os.path.isdir(folder) and any(any(folder.glob(pattern)) for pattern in patterns)  # noqa: PTH112
 
@@ -48,7 +51,8 @@ def open_folder(folder: Path, request: str, hashing: bool = False, backend: str 
     evolved = [path.parent for path in folder.glob("postfit/*/*_0000.dat") if not path.name.startswith(".")]
     evolved += [path.parent for path in folder.glob("postfit/*/*.info")]
     if evolved:
-        return GridSet(min(evolved, key=lambda found: (found.name != folder.name, found)), request, hashing, backend)
+        namesakes = [found for found in evolved if found.name == folder.name]
+        return GridSet(min(namesakes or evolved), request, hashing, backend)
     if (folder / "nnfit").is_dir():
         if backend == "lhapdf":
             raise InputError(f"{request} is not evolved, so LHAPDF cannot read it. Use `backend: numpy`.", "backend")
@@ -60,11 +64,14 @@ class Toys(Protocol):
     """Sets that are made on first use."""
 
     @property
-    def names(self) -> Collection[str]: ...
+    def names(self) -> Collection[str]:
+        """The names by which runcards ask for them."""
 
-    def folder_of(self, name: str) -> Path: ...
+    def folder_of(self, name: str) -> Path:
+        """Where a toy is, or will be."""
 
-    def build(self, name: str) -> None: ...
+    def build(self, name: str) -> None:
+        """Make a toy in its folder."""
 
 
 @dataclass
@@ -80,12 +87,18 @@ class Finder:
     _files: dict[str, InputFiles] = field(default_factory=dict)
 
     def _searched(self, kind: str) -> list[Path]:
-        return list(dict.fromkeys([*self.folders, *(set_folders() if kind == "set" else [])]))
+        """The folders in which a "set" or a "file" is looked for, in order."""
+        folders = list(self.folders)
+        if kind == "set":
+            folders += set_folders()
+        return list(dict.fromkeys(folders))
 
     def candidates(self, kind: str, request: str) -> Iterator[Path]:
+        """Every "set" or "file" that answers to `request`, nearest first."""
         for folder in self._searched(kind):
             path = Path(os.path.normpath(folder.absolute() / expanded(request)))
-            if _holds_set(path) if kind == "set" else os.path.isfile(path):  # noqa: PTH113
+            exists = _holds_set(path) if kind == "set" else os.path.isfile(path)  # noqa: PTH113
+            if exists:
                 yield path
 
     def locate(self, kind: str, request: str, known_names: Sequence[str] = ()) -> Path:
@@ -94,7 +107,8 @@ class Finder:
             if request not in self.pinned:
                 raise InputError(f"The archive's runcard uses '{request}', which its lockfile does not list.")
             return self.pinned[request]
-        if found := next(self.candidates(kind, request), None):
+        found = next(self.candidates(kind, request), None)
+        if found:
             return found
         if kind == "set" and request in self.toys.names:
             return self.toys.folder_of(request)
@@ -103,7 +117,9 @@ class Finder:
         raise InputError(self._not_found(kind, request, known_names))
 
     def _not_found(self, kind: str, request: str, known_names: Sequence[str]) -> str:
-        folders, typed = self._searched(kind), Path(request)
+        """A message with the similar names and the folders that were searched."""
+        folders = self._searched(kind)
+        typed = Path(request)
         siblings = [path for folder in folders for path in (folder / typed.parent).glob("[!.]*")]
         names = [str(typed.parent / path.name) for path in siblings if path.is_dir() == (kind == "set")]
         if kind == "file":
@@ -115,6 +131,7 @@ class Finder:
         return f"Cannot find the {kind} '{request}'.{hint}\n  Searched: {', '.join(map(str, folders))}"
 
     def open_set(self, request: str, backend: str = "numpy") -> StoredSet:
+        """The set that `request` names. Each is opened once."""
         if (request, backend) not in self._opened:
             folder = self.locate("set", request)
             if request in self.toys.names and folder == self.toys.folder_of(request) and not folder.is_dir():
@@ -123,10 +140,10 @@ class Finder:
         return self._opened[request, backend]
 
     def open_file(self, request: str) -> InputFiles:
+        """The file that `request` names. Each is opened once."""
         if request not in self._files:
-            self._files[request] = InputFiles(
-                "file", request, {Path(request).name: self.locate("file", request)}, self.hashing
-            )
+            paths = {Path(request).name: self.locate("file", request)}
+            self._files[request] = InputFiles("file", request, paths, self.hashing)
         return self._files[request]
 
     def inputs(self) -> list[InputFiles]:

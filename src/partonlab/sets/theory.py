@@ -1,7 +1,7 @@
 """The physics that a set's header declares."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from partonlab.sets.base import PdfSet
@@ -12,10 +12,13 @@ PROTON = 2212
 
 
 def particle(pdf: PdfSet) -> int:
-    return int(header.number(pdf.info, "Particle") or 0) if "Particle" in pdf.info else PROTON
+    """The PDG code of the hadron. As in LHAPDF, it is the proton's unless the header says otherwise."""
+    code = header.number(pdf.info, "Particle")
+    return PROTON if code is None else int(code)
 
 
 def perturbative_order(pdf: PdfSet) -> int | None:
+    """0 for LO, 1 for NLO and so on; None if the header does not say."""
     order = header.number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
     return None if order is None else int(order)
 
@@ -29,15 +32,28 @@ def alphas_at_z(pdf: PdfSet) -> float | None:
 
 def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
     """The header keys that describe the theory. A mixture has `Particle: 0` or `OrderQCD: -1`."""
-    particles, orders = set(map(particle, sources)), set(map(perturbative_order, sources))
+    particles = {particle(pdf) for pdf in sources}
     keys: dict[str, Any] = {"Particle": particles.pop() if len(particles) == 1 else 0}
-    if known := orders - {None}:
-        keys["OrderQCD"] = known.pop() if len(known) == 1 else -1
+
+    orders = {perturbative_order(pdf) for pdf in sources} - {None}
+    if orders:
+        keys["OrderQCD"] = orders.pop() if len(orders) == 1 else -1
+
     for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *header.MASS_KEYS):
-        if given := [number for pdf in sources if (number := header.number(pdf.info, key)) is not None]:
+        given = _known(header.number(pdf.info, key) for pdf in sources)
+        if given:
             value = statistics.median_high(given)
             keys[key] = int(value) if key in ("AlphaS_OrderQCD", "NumFlavors") else value
-    if couplings := [each for each in map(alphas_at_z, sources) if each is not None]:
+
+    couplings = _known(alphas_at_z(pdf) for pdf in sources)
+    if couplings:
         keys["AlphaS_MZ"] = statistics.mean(couplings)
+
     schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
-    return keys | {"FlavorScheme": schemes.pop() if len(schemes) == 1 else "variable"}
+    keys["FlavorScheme"] = schemes.pop() if len(schemes) == 1 else "variable"
+    return keys
+
+
+def _known(numbers: Iterable[float | None]) -> list[float]:
+    """Without the numbers that a header does not give."""
+    return [number for number in numbers if number is not None]

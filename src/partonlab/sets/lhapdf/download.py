@@ -16,11 +16,12 @@ log = logging.getLogger(__name__)
 
 
 def download_folder() -> Path:
+    """Where downloaded sets are kept."""
     return platformdirs.user_data_path("partonlab") / "sets"
 
 
 def download_set(name: str) -> Path:
-    """The set appears whole or not at all."""
+    """Fetch a set and give its folder, which appears whole or not at all."""
     from lhapdf_management.net_utilities import download_magic
 
     if not re.fullmatch(r"\w[\w.+-]*", name, re.ASCII):
@@ -29,7 +30,8 @@ def download_set(name: str) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     log.info("Downloading %s to %s", name, target)
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".download-") as scratch:
-        archive, unpacked = Path(scratch, f"{name}.tar.gz"), Path(scratch, name)
+        archive = Path(scratch, f"{name}.tar.gz")
+        unpacked = Path(scratch, name)
         try:
             with contextlib.redirect_stdout(sys.stderr):
                 if not download_magic(archive.name, scratch):

@@ -16,23 +16,28 @@ from partonlab.sets.coupling import Couplings
 from partonlab.sets.fits.provenance import Provenance
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf import library
+from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.layout import Evaluator, Layout
 from partonlab.sets.lhapdf.member_file import SEPARATOR, MemberFile, split_header
 from partonlab.sets.stored import StoredSet, reading
 from partonlab.statistics.uncertainty import ErrorModel
 
 FIT_RUNCARD = "filter.yml"
+# The least x·f that LHAPDF gives, for each value of ForcePositive.
 _FLOORS = {"0": None, "false": None, "1": 0.0, "true": 0.0, "2": 1e-10}
-_HEADER_BYTES = 1024
+_HEADER_BYTES = 1024  # most members' headers end within this
 
 
 def _info_path(folder: Path) -> Path:
+    """The set's .info file. The only one in a folder serves, so that a folder may be renamed."""
     named = folder / f"{folder.name}.info"
     others = [path for path in folder.glob("*.info") if not path.name.startswith(".")]
     return others[0] if len(others) == 1 else named
 
 
 class GridSet(StoredSet):
+    """Opening it reads the .info file and member 0; the other members are read when values are asked for."""
+
     def __init__(self, folder: Path, request: str, hashing: bool = False, backend: str = "numpy") -> None:
         info_path = _info_path(folder)
         self.name = self.label = info_path.stem
@@ -40,7 +45,7 @@ class GridSet(StoredSet):
             self.info = header.parse_info(InputFiles("set", request, {"": info_path}).read(""))
             members = header.number(self.info, "NumMembers")
             if members is None or not members.is_integer() or not 1 <= members <= limits.MEMBERS + 1:
-                raise InputError(f"NumMembers must be a whole number from 1 to {limits.MEMBERS + 1}")
+                raise FileFault(f"NumMembers must be a whole number from 1 to {limits.MEMBERS + 1}")
             self._errors = header.error_model(self.info, int(members))
         self.member_files = [f"{self.name}_{member:04d}.dat" for member in range(int(members))]
         paths = {info_path.name: info_path} | {name: folder / name for name in self.member_files}
@@ -52,9 +57,11 @@ class GridSet(StoredSet):
 
         with reading(self.path_of(0)):
             first = MemberFile(self.files.read(self.member_files[0]))
-        self.layout, self.domain = first.layout, first.layout.domain
+        self.layout = first.layout
+        self.domain = first.layout.domain
         self.flavours = tuple(first.layout.column_of)
-        self.kind, self.size = self._errors.kind, self._errors.count
+        self.kind = self._errors.kind
+        self.size = self._errors.count
         self.provenance = fit_provenance(self.files) or Provenance.from_info(self.info)
         keys = {**self.info, **first.header}
         self.is_clipped = _FLOORS.get(header.word(keys, "ForcePositive", "0")) is not None
@@ -82,29 +89,32 @@ class GridSet(StoredSet):
             yield library.values(self.files, self.member_files, codes, x, q) if self.uses_library else values
 
     def _open(self, member: int) -> tuple[MemberFile, Evaluator]:
+        """A member's file, and the rules that its header and the set's give for evaluating it."""
         file = MemberFile(self.files.read(self.member_files[member]))
         if file.layout is not self.layout:
             self._compare_with_first(file.layout)
         keys = {**self.info, **file.header}
         if header.word(keys, "Format", "lhagrid1") != "lhagrid1":
-            raise InputError(f"its Format is {keys['Format']}, not lhagrid1")
+            raise FileFault(f"its Format is {keys['Format']}, not lhagrid1")
         if header.word(keys, "Interpolator", "logcubic") != "logcubic" and not self.uses_library:
-            raise InputError(f"it asks for `Interpolator: {keys['Interpolator']}`, which needs `backend: lhapdf`")
-        if (positivity := header.word(keys, "ForcePositive", "0")) not in _FLOORS:
-            raise InputError("ForcePositive must be 0, 1 or 2")
+            raise FileFault(f"it asks for `Interpolator: {keys['Interpolator']}`, which needs `backend: lhapdf`")
+        positivity = header.word(keys, "ForcePositive", "0")
+        if positivity not in _FLOORS:
+            raise FileFault("ForcePositive must be 0, 1 or 2")
         return file, Evaluator(file.layout, header.word(keys, "Extrapolator", "continuation"), _FLOORS[positivity])
 
     def _compare_with_first(self, layout: Layout) -> None:
         """Members may have their own knots, but these two differences mean damage."""
         if layout.column_of.keys() != self.layout.column_of.keys():
-            raise InputError(f"its flavours are not those of {self.path_of(0)}")
+            raise FileFault(f"its flavours are not those of {self.path_of(0)}")
         shorter, longer = sorted((layout.q, self.layout.q), key=len)
         if len(shorter) < len(longer) and np.array_equal(shorter, longer[: len(shorter)]):
-            raise InputError(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
+            raise FileFault(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
 
     def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
         file, evaluator = self._open(member)
-        return evaluator, file.rows(evaluator.plan(scales)[0])
+        needed, _ = evaluator.plan(scales)
+        return evaluator, file.rows(needed)
 
     def member_blocks(self, member: int) -> bytes | None:
         with reading(self.path_of(member)):
@@ -113,16 +123,23 @@ class GridSet(StoredSet):
         return file.body if plain else None
 
     def _headers(self) -> list[header.Info]:
-        def read(member: int) -> header.Info:
-            with reading(self.path_of(member)):
-                start = self.files.start(self.member_files[member], _HEADER_BYTES)
-                return split_header(start if SEPARATOR.search(start) else self.files.read(self.member_files[member]))[0]
-
+        """Each member's own keys."""
         return memo.results.remember(
-            (self.files.fingerprint, "headers"), lambda: [read(m) for m in range(self.members)]
+            (self.files.fingerprint, "headers"), lambda: [self._read_header(member) for member in range(self.members)]
         )
 
+    def _read_header(self, member: int) -> header.Info:
+        """A member's own keys, from the start of its file if they end there."""
+        name = self.member_files[member]
+        content = self.files.start(name, _HEADER_BYTES)
+        if not SEPARATOR.search(content):
+            content = self.files.read(name)
+        with reading(self.path_of(member)):
+            keys, _ = split_header(content)
+        return keys
+
     def _is_tabulated(self) -> bool:
+        """Whether every member's α_s is a table, and none a formula."""
         kinds = {keys.get("AlphaS_Type", self.info.get("AlphaS_Type")) for keys in self._headers()}
         return all(str(kind).lower() == "ipol" for kind in kinds)
 
@@ -152,12 +169,13 @@ class GridSet(StoredSet):
         return np.array(numbers)
 
     def _data_replica(self, member: int) -> int | None:
+        """The data replica that a member's header names, or that of the fit's folder which its file links to."""
         path = self.path_of(member)
         linked = replica_number(path.readlink().parent) if path.is_symlink() else None
         with reading(path):
             declared = header.number(self._headers()[member], "FromMCReplica")
             if declared is not None and linked not in (None, declared):
-                raise InputError(f"it says FromMCReplica: {declared:g} but links to replica_{linked}")
+                raise FileFault(f"it says FromMCReplica: {declared:g} but links to replica_{linked}")
         return linked if declared is None else int(declared)
 
 
@@ -168,6 +186,7 @@ def replica_number(folder: Path) -> int | None:
 
 
 def fit_provenance(files: InputFiles) -> Provenance | None:
+    """What a fit's runcard says of its data, if that is among the files."""
     if FIT_RUNCARD not in files.paths:
         return None
     with reading(files.paths[FIT_RUNCARD]):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import yaml
 
-from partonlab.errors import InputError
+from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members, to_one_sigma
 
 Info: TypeAlias = Mapping[str, Any]
@@ -17,50 +17,60 @@ MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
 
 @lru_cache(maxsize=64)
 def parse_info(content: bytes) -> Info:
+    """The keys of a header, without those that have no value."""
     try:
         # Descriptions in other encodings exist, and must not stop the numbers from being read.
         loaded = yaml.load(content.decode("utf-8-sig", errors="replace"), yaml.CBaseLoader)
     except yaml.YAMLError as error:
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
-        raise InputError(f"its header is not valid YAML near line {line}") from None
+        raise FileFault(f"its header is not valid YAML near line {line}") from None
     if not isinstance(loaded, dict | None):
-        raise InputError("its header is not a list of `Key: value` lines")
+        raise FileFault("its header is not a list of `Key: value` lines")
     return {key: value for key, value in (loaded or {}).items() if value not in ("", "null", "~")}
 
 
 def _finite(key: str, text: Any) -> float:
+    """The finite number that `text`, found under `key`, spells."""
     try:
-        if math.isfinite(value := float(text)):
-            return value
+        value = float(text)
     except (TypeError, ValueError):
-        pass
-    raise InputError(f"{key} holds {text!r:.40}, which is not a number")
+        value = math.nan
+    if not math.isfinite(value):
+        raise FileFault(f"{key} holds {text!r:.40}, which is not a number")
+    return value
 
 
 def number(info: Info, key: str) -> float | None:
+    """The value of a key as a number; None if the key is absent."""
     return _finite(key, info[key]) if key in info else None
 
 
 def numbers(info: Info, key: str) -> list[float]:
+    """The value of a key as a list of numbers."""
     if not isinstance(info.get(key), list):
-        raise InputError(f"{key} is missing or is not a list")
+        raise FileFault(f"{key} is missing or is not a list")
     return [_finite(key, text) for text in info[key]]
 
 
 def word(info: Info, key: str, default: str) -> str:
+    """The value of a key in lower case."""
     return str(info.get(key, default)).strip().lower()
 
 
 def error_model(info: Info, members: int) -> ErrorModel:
+    """The ErrorType, such as `symmhessian+as`: a core of replicas or eigenvectors, and then variations.
+
+    A variation takes the two next members, or one if its name starts with # or $. `*` joins those of one envelope.
+    """
     core, *variations = (part.strip() for part in word(info, "ErrorType", "unknown").split("+"))
     count = members - 1 - count_variation_members(variations)
     varied = tuple(variations)
     if count < 0 or (core == "hessian" and count % 2):
-        raise InputError(f"NumMembers: {members} does not fit ErrorType: {info['ErrorType']}")
+        raise FileFault(f"NumMembers: {members} does not fit ErrorType: {info['ErrorType']}")
     if core == "weighted_replicas":
         weights = np.array(numbers(info, "ReplicaWeights"))
         if len(weights) != count or (weights < 0).any() or not weights.any():
-            raise InputError(f"ReplicaWeights must hold {count} weights, none of them negative")
+            raise FileFault(f"ReplicaWeights must hold {count} weights, none of them negative")
         return ErrorModel("replicas", count, weights=weights / weights.sum(), variations=varied)
     if core == "replicas":
         return ErrorModel(core, count, variations=varied)
@@ -68,5 +78,5 @@ def error_model(info: Info, members: int) -> ErrorModel:
         return ErrorModel("unknown", count, variations=varied)
     level = number(info, "ErrorConfLevel")
     if level is not None and not 0 < level < 100:
-        raise InputError(f"ErrorConfLevel: {level:g} is not a percentage")
+        raise FileFault(f"ErrorConfLevel: {level:g} is not a percentage")
     return ErrorModel(core, count, 1.0 if level is None else to_one_sigma(level), variations=varied)

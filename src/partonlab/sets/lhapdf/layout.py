@@ -10,13 +10,22 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.flavours import GLUON
+from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
 
-_ROUNDING = 1e-12
+_ROUNDING = 1e-12  # a point that is relatively this far outside a range counts as inside
+
+# The constants of LHAPDF's ContinuationExtrapolator.
+_WELL_ABOVE_ZERO = 1e-3  # x·f above this is continued in its logarithm
+_Q2_STEP = 0.01  # the relative step in Q² over which the slope at the lowest scale is taken
+_SMALLEST_FOR_SLOPE = 1e-5  # below this |x·f|, that slope is taken to be 1
+_STEEPEST_SLOPE = -2.5
 
 
 @dataclass(frozen=True)
 class Domain:
+    """The range of x, and of Q in GeV, in which a set needs no extrapolation."""
+
     xmin: float
     xmax: float
     qmin: float
@@ -24,14 +33,21 @@ class Domain:
 
     @staticmethod
     def common(domains: Iterable["Domain"]) -> "Domain":
-        ends = np.array([(d.xmin, d.xmax, d.qmin, d.qmax) for d in domains])
-        lowest, highest = ends.min(axis=0).tolist(), ends.max(axis=0).tolist()
-        return Domain(highest[0], lowest[1], highest[2], lowest[3])
+        """The range that all of them cover."""
+        domains = list(domains)
+        return Domain(
+            xmin=float(max(domain.xmin for domain in domains)),
+            xmax=float(min(domain.xmax for domain in domains)),
+            qmin=float(max(domain.qmin for domain in domains)),
+            qmax=float(min(domain.qmax for domain in domains)),
+        )
 
     def holds_x(self, x: Array) -> Array:
+        """Whether each x is in the range."""
         return (x >= self.xmin * (1 - _ROUNDING)) & (x <= self.xmax * (1 + _ROUNDING))
 
     def holds_q(self, q: float) -> bool:
+        """Whether a scale is in the range."""
         return self.qmin * (1 - _ROUNDING) <= q <= self.qmax * (1 + _ROUNDING)
 
     def require(self, owner: str, x: Array, q: float, extrapolate: bool) -> None:
@@ -55,7 +71,7 @@ class Domain:
 def _continued(z: Array | float, z_a: float, z_b: float, y_a: Array, y_b: Array) -> Array:
     """The line in ln z through two points: in ln y where both are well above zero, else in y."""
     step = np.log(z / z_a) / math.log(z_b / z_a)
-    positive = (y_a > 1e-3) & (y_b > 1e-3)
+    positive = (y_a > _WELL_ABOVE_ZERO) & (y_b > _WELL_ABOVE_ZERO)
     growth = np.divide(y_b, y_a, out=np.ones_like(y_a), where=positive)
     return np.where(positive, y_a * growth**step, y_a + step * (y_b - y_a))
 
@@ -70,10 +86,12 @@ class Layout:
 
     @cached_property
     def domain(self) -> Domain:
+        """The range that the knots span."""
         return Domain(float(self.x[0]), float(self.x[-1]), float(self.q[0]), float(self.q[-1]))
 
     @cached_property
     def column_of(self) -> dict[int, int]:
+        """The column of each flavour code. Some files give the gluon the code 0."""
         found = {code: column for column, code in enumerate(self.codes)}
         if 0 in found:
             found.setdefault(GLUON, found.pop(0))
@@ -93,75 +111,105 @@ class Evaluator:
     floor: float | None = None
 
     def anchor_weights(self, q: float) -> Array:
-        """[anchor, Q knot]."""
-        return _anchors(self, q)[0]
+        """The weights [anchor, Q knot] that reduce a table to the anchors of the scale `q`."""
+        weights, _ = _anchors(self, q)
+        return weights
 
     def plan(self, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
         """The Q knots that these scales need and, for each scale, its stretch of them and its weights on that."""
         return _plan(self, scales)
 
     def evaluate(self, anchors: Array, x: Array, q: float) -> Array:
-        """[member, anchor, flavour, x knot] as [member, flavour, x]."""
-        knots, scales = self.layout.x, self.layout.q
-        inside = np.clip(x, knots[0], knots[-1])
-        low = (x < knots[0]) & (self.extrapolator == "continuation")
-        if low.any() and knots[0] == knots[1]:
-            raise InputError("its first x knot is repeated, so it cannot be extrapolated to smaller x")
+        """x·f as [member, flavour, x], from the `anchors` [member, anchor, flavour, x knot] of the scale `q`."""
+        knots = self.layout.x
+        if knots[0] == knots[1] and self._is_continued(x).any():
+            raise FileFault("its first x knot is repeated, so it cannot be extrapolated to smaller x")
+        _, is_cubic = _anchors(self, q)
+        tables = anchors.swapaxes(0, 1)
+        inside = [self._interpolated(table, x, cubic) for table, cubic in zip(tables, is_cubic, strict=True)]
 
-        def at_points(anchor: int) -> Array:
-            weights = _x_weights(self.layout, inside.tobytes(), _anchors(self, q)[1][anchor])
-            table = anchors[:, anchor]
-            return np.asarray((table.reshape(-1, len(knots)) @ weights).reshape(*table.shape[:2], len(x)))
-
-        def with_small_x(values: Array, table: Array) -> Array:
-            if low.any():
-                values[..., low] = _continued(x[low], knots[0], knots[1], table[..., :1], table[..., 1:2])
-            return values
-
-        if anchors.shape[1] == 1:
-            values = with_small_x(at_points(0), anchors[:, 0])
-        elif q > scales[-1]:
-            values = _continued(q, scales[-1], scales[-2], at_points(0), at_points(1))
-            values = with_small_x(values, _continued(q, scales[-1], scales[-2], anchors[:, 0], anchors[:, 1]))
+        if len(tables) == 1:
+            values = self._with_small_x(inside[0], tables[0], x)
+        elif q > self.layout.q[-1]:
+            last_two = self.layout.q[-1], self.layout.q[-2]
+            values = _continued(q, *last_two, inside[0], inside[1])
+            values = self._with_small_x(values, _continued(q, *last_two, tables[0], tables[1]), x)
         else:
-            first, second = (with_small_x(at_points(anchor), anchors[:, anchor]) for anchor in (0, 1))
-            slope = np.divide(second - first, 0.01 * first, out=np.ones_like(first), where=np.abs(first) >= 1e-5)
-            fraction = (q / scales[0]) ** 2
-            values = first * fraction ** (np.maximum(slope, -2.5) * fraction + 1 - fraction)
+            at_lowest = self._with_small_x(inside[0], tables[0], x)
+            just_above = self._with_small_x(inside[1], tables[1], x)
+            values = _below_lowest_scale(at_lowest, just_above, (q / self.layout.q[0]) ** 2)
         return values if self.floor is None else np.maximum(values, self.floor)
+
+    def _is_continued(self, x: Array) -> Array:
+        """Which x are below the first knot, and get there by continuation."""
+        return np.asarray((x < self.layout.x[0]) & (self.extrapolator == "continuation"))
+
+    def _interpolated(self, table: Array, x: Array, cubic: bool) -> Array:
+        """From [member, flavour, x knot] to [member, flavour, x]. A point outside gets the nearest knot's value."""
+        knots = self.layout.x
+        weights = _x_weights(self.layout, np.clip(x, knots[0], knots[-1]).tobytes(), cubic)
+        return np.asarray((table.reshape(-1, len(knots)) @ weights).reshape(*table.shape[:2], len(x)))
+
+    def _with_small_x(self, values: Array, table: Array, x: Array) -> Array:
+        """`values`, with those below the first knot continued from the first two knots of `table`."""
+        low = self._is_continued(x)
+        if low.any():
+            knots = self.layout.x
+            values[..., low] = _continued(x[low], knots[0], knots[1], table[..., :1], table[..., 1:2])
+        return values
+
+
+def _below_lowest_scale(at_lowest: Array, just_above: Array, fraction: float) -> Array:
+    """x·f at Q² = r Q²_min, for the `fraction` r < 1, as LHAPDF continues it.
+
+    f(Q²) = f(Q²_min) r^(a r + 1 − r), where a = d ln f / d ln Q² at Q²_min. The power goes from a there to 1 at Q = 0.
+    """
+    has_slope = np.abs(at_lowest) >= _SMALLEST_FOR_SLOPE
+    slope = np.divide(just_above - at_lowest, _Q2_STEP * at_lowest, out=np.ones_like(at_lowest), where=has_slope)
+    power = np.maximum(slope, _STEEPEST_SLOPE) * fraction + 1 - fraction
+    return np.asarray(at_lowest * fraction**power)
 
 
 @lru_cache(maxsize=4096)
 def _anchors(evaluator: Evaluator, q: float) -> tuple[Array, tuple[bool, ...]]:
+    """The weights [anchor, Q knot] for a scale, and whether each anchor is interpolated by the cubic rule.
+
+    A scale inside the range is its own anchor. One outside has two, from which it is continued.
+    """
     knots = evaluator.layout.q
     if len(knots) == 1:
         return np.ones((1, 1)), (True,)
     if evaluator.layout.domain.holds_q(q) or evaluator.extrapolator != "continuation":
         scales = [min(max(q, knots[0]), knots[-1])]
     elif q < knots[0]:
-        scales = [knots[0], knots[0] * math.sqrt(1.01)]
+        scales = [knots[0], knots[0] * math.sqrt(1 + _Q2_STEP)]
     elif knots[-1] > knots[-2]:
         scales = [knots[-1], knots[-2]]
     else:
-        raise InputError("its last Q knot is repeated, so it cannot be extrapolated to larger Q")
+        raise FileFault("its last Q knot is repeated, so it cannot be extrapolated to larger Q")
     weights, cubic = zip(*(scale_weights(knots, scale) for scale in scales), strict=True)
     return np.array(weights), cubic
 
 
 @lru_cache(maxsize=64)
 def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
+    """See `Evaluator.plan`. Every member asks for the same plan, so it is remembered."""
     by_scale = [evaluator.anchor_weights(q) for q in scales]
-    needed, steps = np.flatnonzero(np.concatenate(by_scale).any(axis=0)), []
+    needed = np.flatnonzero(np.concatenate(by_scale).any(axis=0))
+    steps = []
     for weights in by_scale:
-        first, last = np.flatnonzero(weights[:, needed].any(axis=0))[[0, -1]]
-        steps.append((slice(first, last + 1), weights[:, needed[first : last + 1]]))
+        used = np.flatnonzero(weights[:, needed].any(axis=0))
+        span = slice(used[0], used[-1] + 1)
+        steps.append((span, weights[:, needed[span]]))
     return needed, steps
 
 
 @lru_cache(maxsize=8)
 def _x_weights(layout: Layout, points: bytes, cubic: bool) -> Array:
+    """The weights [x knot, x]. The points come as bytes so that they can be remembered."""
     x = np.frombuffer(points)
     weights = log_weights(layout.x, x, cubic)
-    if (undefined := ~np.isfinite(weights).all(axis=1)).any():
-        raise InputError(f"it has a repeated x knot near x = {x[undefined][0]:g}, where interpolation is undefined")
+    undefined = ~np.isfinite(weights).all(axis=1)
+    if undefined.any():
+        raise FileFault(f"it has a repeated x knot near x = {x[undefined][0]:g}, where interpolation is undefined")
     return np.ascontiguousarray(weights.T)

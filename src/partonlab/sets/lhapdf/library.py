@@ -18,11 +18,13 @@ from partonlab.files import InputFiles
 from partonlab.sets.coupling import Z_MASS, Couplings
 from partonlab.sets.lhapdf.layout import Domain
 
+_COUPLING_KNOTS = 500
 _loaded = memo.Memo(4)
 _search_path_lock = threading.Lock()
 
 
 def require(reason: str) -> None:
+    """Refuse, giving `reason`, if the library is not installed."""
     if importlib.util.find_spec("lhapdf") is None:
         raise InputError(
             f"{reason}, which needs the LHAPDF library with its Python bindings. Install `lhapdf` from conda-forge.",
@@ -32,6 +34,7 @@ def require(reason: str) -> None:
 
 @contextmanager
 def _reported(files: InputFiles) -> Iterator[None]:
+    """Turn the library's errors into ours."""
     try:
         yield
     except RuntimeError as error:
@@ -39,6 +42,7 @@ def _reported(files: InputFiles) -> Iterator[None]:
 
 
 def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
+    """The library's PDF object for each member."""
     import lhapdf
 
     def load() -> list[Any]:
@@ -66,19 +70,22 @@ def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
 
 
 def values(files: InputFiles, member_files: Sequence[str], codes: Sequence[int], x: Array, q: float) -> Array:
-    points, scales = x.tolist(), [q] * len(x)
+    """x·f as [member, flavour, x]."""
+    points = x.tolist()
+    scales = [q] * len(x)
     with _reported(files):
         found = [pdf.xfxQ(list(codes), points, scales) for pdf in _members(files, member_files)]
     return np.reshape(found, (len(found), len(x), len(codes))).swapaxes(1, 2)
 
 
 def alphas(files: InputFiles, member_files: Sequence[str], scales: Sequence[float]) -> Array:
+    """α_s as [member, scale]."""
     with _reported(files):
         return np.array([[pdf.alphasQ(q) for q in scales] for pdf in _members(files, member_files)])
 
 
 def tabulated_couplings(files: InputFiles, member_files: Sequence[str], domain: Domain) -> Couplings:
     """A table, for derived and written sets, of a coupling that LHAPDF computes from a formula."""
-    knots = tuple(np.geomspace(domain.qmin, domain.qmax, 500).tolist())
+    knots = tuple(np.geomspace(domain.qmin, domain.qmax, _COUPLING_KNOTS).tolist())
     table = alphas(files, member_files, [*knots, Z_MASS])
     return Couplings((knots,) * len(table), tuple(table[:, :-1]), table[:, -1])

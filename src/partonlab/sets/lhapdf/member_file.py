@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from partonlab.arrays import Array
-from partonlab.errors import InputError
+from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.info import Info, parse_info
 from partonlab.sets.lhapdf.layout import Layout
 
@@ -17,59 +17,67 @@ _COMMENT_OR_BLANK = re.compile(rb"^[ \t\r]*(?:#.*)?\n", re.MULTILINE)
 _END = re.compile(rb"\s*\Z")
 _NEWLINE = ord("\n")
 
-BlockHead = tuple[bytes, ...]
+BlockHead = tuple[bytes, ...]  # a block's first three lines
 
 
 def split_header(content: bytes) -> tuple[Info, int]:
     """The header, and where the first block starts."""
-    if not (separator := SEPARATOR.search(content)):
-        raise InputError("it has no `---` line after its header")
+    separator = SEPARATOR.search(content)
+    if not separator:
+        raise FileFault("it has no `---` line after its header")
     return parse_info(content[: separator.start()]), separator.end()
 
 
 @lru_cache(maxsize=256)
 def _parse_head(head: BlockHead) -> tuple[Array, Array, tuple[int, ...]]:
+    """A block's x knots, Q knots and flavour codes."""
     try:
-        x, q = (np.array(line.split(), dtype=float) for line in head[:2])
+        x = np.array(head[0].split(), dtype=float)
+        q = np.array(head[1].split(), dtype=float)
         codes = tuple(int(code) for code in head[2].split())
     except ValueError:
-        raise InputError("a block does not start with its x knots, Q knots and flavour codes") from None
+        raise FileFault("a block does not start with its x knots, Q knots and flavour codes") from None
     if len(x) < 4 or len(q) < 2 or not codes or len(set(codes)) < len(codes):
-        raise InputError("a block needs at least 4 x knots, 2 Q knots, and distinct flavour codes")
+        raise FileFault("a block needs at least 4 x knots, 2 Q knots, and distinct flavour codes")
     return x, q, codes
 
 
 @lru_cache(maxsize=256)
 def _layout(heads: tuple[BlockHead, ...]) -> Layout:
+    """The knots of all the blocks. Files with the same heads get the very same Layout."""
     blocks = [_parse_head(head) for head in heads]
     x, _, codes = blocks[0]
     if any(not np.array_equal(block[0], x) or block[2] != codes for block in blocks):
-        raise InputError("its blocks differ in their x knots or flavours")
+        raise FileFault("its blocks differ in their x knots or flavours")
     q = np.concatenate([block[1] for block in blocks])
     for name, knots in (("x", x), ("Q", q)):
         if not (np.isfinite(knots).all() and 0 < knots[0] < knots[-1] and (np.diff(knots) >= 0).all()):
-            raise InputError(f"its {name} knots are not positive numbers in increasing order")
+            raise FileFault(f"its {name} knots are not positive numbers in increasing order")
     return Layout(x, q, codes)
 
 
 @dataclass(frozen=True)
 class _Block:
+    """Where a block lies in its file. It has a row for each x and Q knot, and Q varies fastest."""
+
     head: BlockHead
     scales: int
     row_starts: Array  # with the end of the last row
 
 
 class MemberFile:
-    """Errors are clauses about "it", which the caller completes with the file's name."""
+    """A header, and blocks of numbers that end in `---` lines. What is wrong with it raises a FileFault."""
 
     def __init__(self, content: bytes) -> None:
         self.header, start = split_header(content)
-        self._content, self._start = content, start
+        self._content = content
+        self._start = start
         try:
             self._blocks = self._find_blocks()
-        except InputError:
+        except FileFault:
             # Comments and blank lines are legal but rare, and removing them costs more than all the rest.
-            self._content, self._start = _COMMENT_OR_BLANK.sub(b"", content[start:] + b"\n"), 0
+            self._content = _COMMENT_OR_BLANK.sub(b"", content[start:] + b"\n")
+            self._start = 0
             self.__dict__.pop("_line_starts", None)
             self._blocks = self._find_blocks()
         self.layout = _layout(tuple(block.head for block in self._blocks))
@@ -81,21 +89,25 @@ class MemberFile:
 
     @cached_property
     def _line_starts(self) -> Array:
+        """The position of each line after the first."""
         return np.flatnonzero(np.frombuffer(self._content, np.uint8) == _NEWLINE) + 1
 
     def _find_blocks(self) -> list[_Block]:
+        """Find every row, and check that no block has lost or gained one."""
         blocks: list[_Block] = []
         position = self._start
         while not (blocks and _END.match(self._content, position)):
-            if not (head := _BLOCK_HEAD.match(self._content, position)):
-                raise InputError(f"it is cut short, or has stray text, where block {len(blocks) + 1} would start")
+            head = _BLOCK_HEAD.match(self._content, position)
+            if not head:
+                raise FileFault(f"it is cut short, or has stray text, where block {len(blocks) + 1} would start")
             x, q, codes = _parse_head(head.groups())
             rows = len(x) * len(q)
             starts = self._even_rows(head.end(), rows)
             if starts is None:
                 starts = self._uneven_rows(head.end(), rows, len(codes))
-            if starts is None or not (separator := SEPARATOR.match(self._content, starts[-1])):
-                raise InputError(
+            separator = None if starts is None else SEPARATOR.match(self._content, starts[-1])
+            if starts is None or not separator:
+                raise FileFault(
                     f"block {len(blocks) + 1} should have {rows} rows of {len(codes)} numbers and then `---`; "
                     "the file is cut short, or has lost or gained a line"
                 )
@@ -113,6 +125,7 @@ class MemberFile:
         return np.arange(start, end + 1, width) if even else None
 
     def _uneven_rows(self, start: int, rows: int, columns: int) -> Array | None:
+        """The starts of a block's rows, whatever their widths; None if they are not all there."""
         first = np.searchsorted(self._line_starts, start)
         starts = self._line_starts[first : first + rows + 1]
         # A comment or a blank line must not be counted in place of a lost row.
@@ -122,27 +135,33 @@ class MemberFile:
 
     def rows(self, knots: Array) -> Array:
         """[knot, flavour, x], for increasing positions in `layout.q`."""
-        parts, first = [], 0
+        parts = []
+        first = 0
         for block in self._blocks:
             wanted = knots[(knots >= first) & (knots < first + block.scales)] - first
             first += block.scales
             if len(wanted):
-                parts.append(self._parse(block, int(wanted[0]), int(wanted[-1]) + 1)[wanted - wanted[0]])
+                stretch = self._parse(block, int(wanted[0]), int(wanted[-1]) + 1)
+                parts.append(stretch[wanted - wanted[0]])
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _parse(self, block: _Block, low: int, high: int) -> Array:
-        begins, ends = block.row_starts[low : -1 : block.scales], block.row_starts[high :: block.scales]
-        text = b"".join([self._content[a:b] for a, b in zip(begins.tolist(), ends.tolist(), strict=True)])
+        """[Q knot, flavour, x], for a block's Q knots from `low` up to but not including `high`."""
+        begins = block.row_starts[low : -1 : block.scales].tolist()
+        ends = block.row_starts[high :: block.scales].tolist()
+        text = b"".join([self._content[begin:end] for begin, end in zip(begins, ends, strict=True)])
         lines = text.decode("latin-1").split("\n")[:-1]
-        shape = len(self.layout.x), high - low, len(self.layout.codes)
-        table = _numbers(lines, (shape[0] * shape[1], shape[2]))
+        x_knots = len(self.layout.x)
+        flavours = len(self.layout.codes)
+        table = _numbers(lines, (x_knots * (high - low), flavours))
         if table is None:
-            culprit = next((line for line in lines if _numbers([line], (1, shape[2])) is None), "")
-            raise InputError(f"a row should hold {shape[2]} finite numbers but reads {culprit.strip()!r:.200}")
-        return table.reshape(shape).transpose(1, 2, 0)
+            culprit = next((line for line in lines if _numbers([line], (1, flavours)) is None), "")
+            raise FileFault(f"a row should hold {flavours} finite numbers but reads {culprit.strip()!r:.200}")
+        return table.reshape(x_knots, high - low, flavours).transpose(1, 2, 0)
 
 
 def _numbers(lines: list[str], shape: tuple[int, int]) -> Array | None:
+    """The lines as a table of finite numbers with this shape; None if they are anything else."""
     try:
         table = np.loadtxt(lines, comments=None, ndmin=2) if lines[0].strip() else np.empty(0)
     except ValueError:

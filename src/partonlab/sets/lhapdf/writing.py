@@ -24,11 +24,14 @@ from partonlab.sets.lhapdf.knots import writing_knots
 from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.theory import physics_keys
 
+# A written set's summary has one sum for each of these ranges of x.
 _X_REGIONS = (0, 1e-3, 0.1, np.inf)
 
 
 @dataclass(frozen=True)
 class WrittenSet:
+    """What a report and its archive keep of a set that was written."""
+
     name: str
     checksums: dict[str, str]  # by file name
     # A few numbers for each member, from which a rerun tells rounding from a real change.
@@ -37,6 +40,7 @@ class WrittenSet:
 
 
 def check_set_name(name: str) -> str:
+    """Refuse a name that could not be a folder's, or that would lead out of one."""
     if not re.fullmatch(r"\w[\w.+-]{0,119}", name):
         raise InputError(
             f"'{name}' cannot name a set: use up to 120 letters, digits and _ . + -, a letter or digit first."
@@ -45,7 +49,7 @@ def check_set_name(name: str) -> str:
 
 
 def _yaml(keys: Mapping[str, Any]) -> bytes:
-    # LHAPDF wants one line a key, which only lists in flow style give.
+    """A header. LHAPDF wants one line a key, which only lists in flow style give."""
     lines = (
         yaml.dump(
             {key: value},
@@ -59,6 +63,7 @@ def _yaml(keys: Mapping[str, Any]) -> bytes:
 
 
 def _coupling_keys(couplings: Couplings, member: int) -> dict[str, Any]:
+    """The header keys of one member's α_s."""
     return {
         "AlphaS_MZ": float(f"{couplings.at_z[member]:.12g}"),
         "AlphaS_Qs": list(couplings.knots[member]),
@@ -67,7 +72,9 @@ def _coupling_keys(couplings: Couplings, member: int) -> dict[str, Any]:
 
 
 def _error_keys(pdf: PdfSet) -> dict[str, Any]:
-    if (weights := pdf.errors.weights) is not None:
+    """The header keys that say how the members express an uncertainty."""
+    weights = pdf.errors.weights
+    if weights is not None:
         # LHAPDF refuses uncertainties for a type that it does not know, rather than ignore the weights.
         return {"ErrorType": "weighted_replicas", "ReplicaWeights": weights.tolist()}
     keys: dict[str, Any] = {"ErrorType": str(pdf.info.get("ErrorType", pdf.kind)).lower()}
@@ -77,6 +84,7 @@ def _error_keys(pdf: PdfSet) -> dict[str, Any]:
 
 
 def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys of the .info file, but for the table of α_s."""
     steps = [str(step.definition) for step in pdf.ancestry() if isinstance(step, DerivedSet)]
     description = f"{steps[0]}." if steps else str(pdf.info.get("SetDesc", pdf.name))
     if pdf.is_toy and steps:
@@ -116,7 +124,8 @@ def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> dict[str, Arr
     Returns each member's sums over the knots, by region of x and by flavour. Summing |x·f| + x·f/2 sees a change
     of sign, yet nothing cancels.
     """
-    by_x, by_flavour = np.zeros((pdf.members, len(x))), np.zeros((pdf.members, len(pdf.flavours)))
+    by_x = np.zeros((pdf.members, len(x)))
+    by_flavour = np.zeros((pdf.members, len(pdf.flavours)))
     for values in pdf.scan(pdf.flavours, [(x, scale) for scale in scales_of_knots(q.tolist())]):
         values[0] = pdf.errors.central(values)
         sizes = np.abs(values) + values / 2
@@ -130,48 +139,75 @@ def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> dict[str, Arr
     return regions | {f"flavour_{code}": sums for code, sums in zip(pdf.flavours, by_flavour.T, strict=True)}
 
 
+def _blocks(table: Array, x: Array, q: Array, codes: tuple[int, ...]) -> bytes:
+    """The text of a member's blocks, from its table [x knot, Q knot, flavour]."""
+    x_line = " ".join(map(repr, x.tolist()))
+    codes_line = " ".join(map(str, codes))
+    parts = []
+    for block in blocks_of(q):
+        q_line = " ".join(map(repr, q[block].tolist()))
+        parts.append(f"{x_line}\n{q_line}\n{codes_line}".encode())
+        parts.append(format_rows(table[:, block].reshape(-1, len(codes))))
+        parts.append(b"\n---\n")
+    return b"".join(parts)
+
+
+def _described(pdf: PdfSet, couplings: Couplings) -> dict[str, Array]:
+    """What the headers say of each member, for the summary."""
+    errors = pdf.errors
+    weights = np.zeros(pdf.members)
+    if errors.count:
+        weights[1 : errors.count + 1] = errors.probabilities
+    return {
+        "alphas_mz": couplings.at_z,
+        "weight": weights,
+        "error_scale": np.full(pdf.members, errors.to_one_sigma),
+        "error_type": np.full(pdf.members, _error_keys(pdf)["ErrorType"]),
+    }
+
+
 def write_lhapdf(pdf: PdfSet, folder: Path, remarks: Mapping[str, Any] | None = None) -> WrittenSet:
     """Write the set into a new folder, whose name it takes. The caller moves it into place when whole."""
-    name, (x, q), couplings, errors = folder.name, writing_knots(pdf), pdf.couplings(), pdf.errors
+    name = folder.name
+    x, q = writing_knots(pdf)
+    couplings = pdf.couplings()
+    errors = pdf.errors
     data_replicas = pdf.data_replicas() if errors.is_monte_carlo else None
-    shared = _coupling_keys(couplings, 0)
-    x_line, codes_line = " ".join(map(repr, x.tolist())), " ".join(map(str, pdf.flavours))
-    heads = [(b, f"{x_line}\n{' '.join(map(repr, q[b].tolist()))}\n{codes_line}".encode()) for b in blocks_of(q)]
-    slab = 8 * len(pdf.flavours) * len(x)
+    shared_coupling = _coupling_keys(couplings, 0)
+    slab_bytes = 8 * len(pdf.flavours) * len(x)  # of one member at one scale
     folder.mkdir(parents=True)
 
     def save(file: str, content: bytes) -> tuple[str, str]:
         (folder / file).write_bytes(content)
         return file, sha256(content)
 
-    def blocks(member: int) -> bytes:
-        parts = [os.pread(scratch.fileno(), slab, slab * (knot * pdf.members + member)) for knot in range(len(q))]
-        table = np.frombuffer(b"".join(parts)).reshape(len(q), len(pdf.flavours), len(x)).transpose(2, 0, 1)
+    def member_header(member: int) -> bytes:
+        keys: dict[str, Any] = {"PdfType": "central"}
+        if 0 < member <= errors.count:
+            keys["PdfType"] = "replica" if errors.is_monte_carlo else "error"
+            if data_replicas is not None:
+                keys["FromMCReplica"] = int(data_replicas[member - 1])
+        keys["Format"] = "lhagrid1"
+        own_coupling = _coupling_keys(couplings, member)
+        if own_coupling != shared_coupling:
+            keys |= own_coupling
+        return _yaml(keys) + b"---\n"
+
+    def computed_blocks(member: int) -> bytes:
+        offsets = [slab_bytes * (knot * pdf.members + member) for knot in range(len(q))]
+        slabs = b"".join(os.pread(scratch.fileno(), slab_bytes, offset) for offset in offsets)
+        table = np.frombuffer(slabs).reshape(len(q), len(pdf.flavours), len(x))
         try:
-            rows = [format_rows(table[:, block].reshape(-1, len(pdf.flavours))) for block, _ in heads]
+            return _blocks(table.transpose(2, 0, 1), x, q, pdf.flavours)
         except ValueError as error:
             raise InputError(f"Cannot write member {member} of {name}: {error}.") from None
-        return b"".join(part for (_, head), text in zip(heads, rows, strict=True) for part in (head, text, b"\n---\n"))
 
     def write_member(member: int) -> tuple[str, str]:
-        is_core = 0 < member <= errors.count
-        lines = f"PdfType: {('replica' if errors.is_monte_carlo else 'error') if is_core else 'central'}\n"
-        if is_core and data_replicas is not None:
-            lines += f"FromMCReplica: {data_replicas[member - 1]}\n"
-        own = _coupling_keys(couplings, member)
-        head = f"{lines}Format: lhagrid1\n".encode() + (_yaml(own) if own != shared else b"") + b"---\n"
-        return save(f"{name}_{member:04d}.dat", head + ((member and pdf.member_blocks(member)) or blocks(member)))
+        copied = pdf.member_blocks(member) if member > 0 else None
+        return save(f"{name}_{member:04d}.dat", member_header(member) + (copied or computed_blocks(member)))
 
     with tempfile.TemporaryFile(dir=folder) as scratch:
         sums = _spill(pdf, x, q, scratch)
         checksums = in_threads(write_member, range(pdf.members))
-    checksums.append(save(f"{name}.info", _yaml(_set_keys(pdf, x, q, remarks or {}) | shared)))
-    weights = np.zeros(pdf.members)
-    weights[1 : errors.count + 1] = errors.probabilities if errors.count else ()
-    described = {
-        "alphas_mz": couplings.at_z,
-        "weight": weights,
-        "error_scale": np.full(pdf.members, errors.to_one_sigma),
-    }
-    described["error_type"] = np.full(pdf.members, _error_keys(pdf)["ErrorType"])
-    return WrittenSet(name, dict(checksums), sums | described, pdf.domain)
+    checksums.append(save(f"{name}.info", _yaml(_set_keys(pdf, x, q, remarks or {}) | shared_coupling)))
+    return WrittenSet(name, dict(checksums), sums | _described(pdf, couplings), pdf.domain)
