@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING
 from partonlab import __version__
 from partonlab.errors import InputError, did_you_mean
 from partonlab.files import available_cores, expanded, read_text
-from partonlab.plots.styles import FORMATS, default_style, read_style
+from partonlab.plots.styles import FORMATS
 
 if TYPE_CHECKING:
-    from partonlab.app.run import Resources
+    from partonlab.app.reporting import Resources
 
 EXAMPLES = Path(__file__).with_name("runcards")
 _USAGE = """partonlab RUNCARD [options]
@@ -85,17 +85,16 @@ def _run_parser() -> argparse.ArgumentParser:
 
 
 def _resources(options: argparse.Namespace) -> "Resources":
-    from partonlab.app.run import Resources
+    from partonlab.app.reporting import Resources
 
     return Resources(options.jobs, options.parallel, options.scheduler)
 
 
 def _help(topic: str, providers: Sequence[str]) -> str:
-    from partonlab.app.application import REGISTRY
     from partonlab.app.help import terminal_help
-    from partonlab.engine.registry import load_providers
+    from partonlab.app.run import Extensions
 
-    return terminal_help(topic, REGISTRY.extended(map(load_providers, providers)))
+    return terminal_help(topic, Extensions.load(providers).registry)
 
 
 def _run(arguments: Sequence[str]) -> int:
@@ -109,26 +108,21 @@ def _run(arguments: Sequence[str]) -> int:
     path = expanded(options.runcard)
     if path.is_dir() or path.suffix == ".html":
         raise InputError(f"{path} is not a runcard. To check a report, use `partonlab rerun {path}`.")
-    text = read_text(path)
-    styles = (default_style(), *([read_style(options.style)] if options.style else []))
 
-    from partonlab.app.presenting import Look
-    from partonlab.app.run import Job, Run
+    from partonlab.app.figures import Look
+    from partonlab.app.reporting import ReportRun, Runcard
+    from partonlab.app.run import Extensions, Setting
     from partonlab.demo.toys import TOYS
-    from partonlab.engine.template import Templates
     from partonlab.sets.finding import Finder
 
-    folders = [path.absolute().parent, Path.cwd()]
-    look = Look(styles, tuple(kind for kind in FORMATS if kind in ("png", *options.formats)))
-    finder = Finder(folders, TOYS, options.download, hashing=not options.dry)
-    run = Run(
-        Job(text, str(options.runcard), finder, Templates(folders), look, options.extra_providers, kept=[path]),
-        options.output,
-    )
+    runcard = Runcard.read(path, str(options.runcard))
+    look = Look.of(options.style, options.formats)
+    finder = Finder([path.absolute().parent, Path.cwd()], TOYS, options.download, hashing=not options.dry)
+    run = ReportRun(runcard, Setting(finder, look, Extensions.load(options.extra_providers)), options.output)
     if options.dry:
-        print(f"{options.runcard} is valid: {len(run.planner.graph.tasks)} tasks. Nothing was written.")
+        print(f"{options.runcard} is valid: {len(run.tasks)} tasks. Nothing was written.")
         return 0
-    run.execute(_resources(options))
+    run.write(_resources(options))
     print(f"Report: {options.output / 'index.html'}")
     return 0
 

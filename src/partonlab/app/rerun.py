@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from partonlab.app.archive import RUNCARD, Archive, versions
-from partonlab.app.presenting import Look
-from partonlab.app.run import Job, Resources, Run
+from partonlab.app.figures import Look, with_png
+from partonlab.app.reporting import ReportRun, Resources, Runcard
+from partonlab.app.run import Extensions, Setting
 from partonlab.app.verdicts import Verdict, judge
 from partonlab.demo import catalogue
 from partonlab.demo.toys import TOYS
@@ -15,7 +16,6 @@ from partonlab.engine.scope import Defaults
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
 from partonlab.files import InputFiles, expanded
-from partonlab.plots.styles import FORMATS
 from partonlab.report.text import first_free
 from partonlab.sets.finding import Finder, open_folder
 from partonlab.sets.lhapdf.download import download_set
@@ -110,19 +110,10 @@ def rerun(
     then = lock["versions"]
     if changed := [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]:
         log.info("Versions since the archived run: %s", ", ".join(changed))
-    job = Job(
-        archive.text(RUNCARD),
-        RUNCARD,
-        Finder([], TOYS, hashing=True, pinned=pinned),
-        Templates(archived={name: archive.text(file) for name, file in lock["templates"].items()}),
-        Look(
-            tuple(map(archive.text, lock["styles"])),
-            tuple(kind for kind in FORMATS if kind in ("png", *lock["formats"])),
-        ),
-        providers,
-        Defaults(lock["defaults"]),
-        [archive.path],
-    )
-    run = Run(job, output)
-    run.execute(resources)
+    templates = Templates(archived={name: archive.text(file) for name, file in lock["templates"].items()})
+    look = Look(tuple(map(archive.text, lock["styles"])), with_png(lock["formats"]))
+    finder = Finder([], TOYS, hashing=True, pinned=pinned)
+    setting = Setting(finder, look, Extensions.load(providers), Defaults(lock["defaults"]))
+    run = ReportRun(Runcard(archive.text(RUNCARD), RUNCARD, templates, archive.path), setting, output)
+    run.write(resources)
     return output, judge(archive, Archive.read(run.output.path))

@@ -1,147 +1,121 @@
-"""A whole run: check the runcard, compute, and write the report with its archive."""
+"""What every run goes through, whether it makes a report (reporting.py) or gives one result to Python (calling.py)."""
 
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from types import GeneratorType, ModuleType
 from typing import Any
 
-from partonlab.app import application, archive
+from threadpoolctl import threadpool_limits
+
+from partonlab.app import application
+from partonlab.app.figures import Look, saved_if_figure
 from partonlab.app.output import OutputFolder
-from partonlab.app.presenting import Look, Presenter, call_provider, uses_toys
-from partonlab.app.progress import progress_bar
 from partonlab.config.context import Context
-from partonlab.engine import validation
-from partonlab.engine.executors import dask_workers, local_workers
-from partonlab.engine.planning import Planner, all_tags, parse_actions
-from partonlab.engine.registry import load_providers
-from partonlab.engine.runcard import parse_yaml
-from partonlab.engine.scheduling import execute
+from partonlab.engine.graph import Graph, Task, is_shipped
+from partonlab.engine.registry import Registry, load_providers
+from partonlab.engine.scheduling import Drawing, Workers, execute
 from partonlab.engine.scope import Defaults, Scope
-from partonlab.engine.template import Templates
-from partonlab.errors import InputError, located
-from partonlab.files import InputFiles, joint_checksum, sha256
-from partonlab.places import place
-from partonlab.report.blocks import Block, Colophon, Note, Report
+from partonlab.files import joint_checksum
+from partonlab.plots.styles import styled
 from partonlab.sets.finding import Finder
-
-log = logging.getLogger(__name__)
-
-_TOY_NOTE = Note("This report uses toy fits (demo_…) to made-up data. They show the method, and are not for physics.")
-_ALWAYS_WRITTEN = ("index.html", "index.md", f"input/{archive.LOCKFILE}")
+from partonlab.sets.lhapdf.writing import WrittenSet
 
 
 @dataclass(frozen=True)
-class Job:
-    """What to compute."""
+class Extensions:
+    """The user's own modules, and all that a runcard can name with them."""
 
-    runcard: str
-    runcard_name: str
+    names: tuple[str, ...]  # without their folders, for the archive
+    registry: Registry
+
+    @staticmethod
+    def load(providers: Sequence[str | ModuleType]) -> "Extensions":
+        """From Python files, the names of modules, or modules."""
+        modules = [load_providers(entry) if isinstance(entry, str) else entry for entry in providers]
+        names = [Path(entry).name if isinstance(entry, str) else entry.__name__ for entry in providers]
+        return Extensions(tuple(names), application.REGISTRY.extended(modules))
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that a run depends on besides its runcard."""
+
     finder: Finder
-    templates: Templates
     look: Look
-    providers: Sequence[str] = ()
+    extensions: Extensions
     defaults: Defaults = field(default_factory=Defaults)
-    kept: Sequence[Path] = ()  # files besides the inputs that must survive the run
 
 
-@dataclass(frozen=True)
-class Resources:
-    jobs: int = 1
-    parallel: bool = False
-    scheduler: str | None = None
+def as_list(result: Any) -> list[Any]:
+    """A task gives one result or a list of them."""
+    return result if isinstance(result, list) else [result]
+
+
+def call_provider(look: Look, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """Run one task, in whichever process. With `look.formats`, a provider's own figures come back as files."""
+
+    def finished(item: Any) -> Any:
+        return saved_if_figure(item, look) if look.formats else item
+
+    style: AbstractContextManager[None] = nullcontext() if is_shipped(function) else styled(look.styles)
+    # BLAS rounds differently on different numbers of threads, and results must not depend on the machine's.
+    with threadpool_limits(1), style:
+        result = function(**arguments)
+        if isinstance(result, GeneratorType | list):
+            # Each figure is saved as it comes, so that a generator never has two in memory.
+            return [finished(item) for item in result]
+        return finished(result)
 
 
 class Run:
-    """Making one checks the runcard, and writes nothing."""
+    """Making one checks everything that can be checked without heavy work, and writes nothing.
 
-    def __init__(self, job: Job, output: Path) -> None:
-        self.job, self.output = job, OutputFolder(output)
-        registry = application.REGISTRY.extended(map(load_providers, job.providers))
-        runcard = parse_yaml(job.runcard, job.runcard_name)
-        with located(job.runcard_name):
-            if not isinstance(runcard, dict):
-                raise InputError(
-                    "A runcard is a list of `key: value` lines. `partonlab example` gives some to start from."
-                )
-            if not {"template", "template_text", "actions_"} & runcard.keys():
-                runcard["template"] = job.defaults.get("template", application.default_template(runcard))
-            if runcard.get("template", "") is None:
-                validation.check_names(runcard, [], registry)
-                raise InputError("There is nothing to do: give a `template`, a `template_text` or `actions_`.")
-            validation.check_names(runcard, all_tags(runcard, registry, job.templates), registry)
-            self.context = Context(job.finder, self.output)
-            scope = Scope.of(runcard, registry, job.defaults, self.context)
-            self.context.locate_inputs(scope)
-            self.meta = scope["meta"]
-            actions = (
-                runcard["actions_"] if "actions_" in runcard else job.defaults.get("actions_", ["report(main=True)"])
-            )
-            self.planner = Planner(job.templates)
-            self.planner.add_actions(parse_actions(actions, place(runcard, "actions_")), scope)
-            application.add_notices(self.planner, scope)
-        unused = validation.unused_keys(runcard, scope.session.used | {"actions_"}, registry)
-        for warning in dict.fromkeys([*unused, *self.planner.warnings]):
-            log.warning(warning)
-        self._tasks = list(self.planner.graph.tasks.values())
-        self._inputs = job.finder.inputs()
-        self._kept = {path.resolve() for files in self._inputs for path in files.paths.values()}
-        self.output.require_replaceable(
-            [*_ALWAYS_WRITTEN, *(f"sets/{name}" for name in self.context.written_sets)], self._kept
-        )
-        self._kept |= {path.resolve() for path in job.kept}
+    A subclass plans its tasks in the `scope_of` its runcard, then calls `accept`. To carry them out it calls
+    `compute` while the output folder is open, and commits that.
+    """
 
-    def execute(self, resources: Resources) -> None:
-        on_dask = resources.parallel or resources.scheduler
-        workers = (
-            dask_workers(resources.scheduler, resources.jobs)
-            if on_dask
-            else local_workers(resources.jobs, _load_matplotlib)
-        )
-        presenter = Presenter(self.output, self.job.look, self.planner.outline)
-        with workers as pool, self.output.opened(), progress_bar() as show:
-            execute(self.planner.graph, pool, partial(call_provider, self.job.look), presenter.finished, show)
-            self._write_report(presenter)
-            self.output.commit(self._kept)
+    def __init__(self, setting: Setting, output: Path) -> None:
+        self.setting = setting
+        self.registry = setting.extensions.registry
+        self.output = OutputFolder(output)
+        self.context = Context(setting.finder, self.output)
 
-    def _record(self, evidence: dict[str, bytes]) -> dict[str, Any]:
-        results = {
-            name: checksum
-            for name, checksum in self.output.written.items()
-            if name.endswith(".csv") or name.startswith("sets/")
-        }
-        results |= {f"input/{name}": sha256(table) for name, table in evidence.items() if name.startswith("values/")}
-        return {
-            "formats": list(self.job.look.formats),
-            "providers": [Path(name).name for name in self.job.providers],
-            "defaults": dict(sorted(self.job.defaults.used.items())),
-            "seeds": application.seeds_of(self._tasks),
-            "results": dict(sorted(results.items())),
-            "inputs": [_input_record(files) for files in self._inputs],
-        }
+    def scope_of(self, runcard: dict[str, Any]) -> Scope:
+        """The outermost namespace of a runcard, with every key parsed."""
+        return Scope.of(runcard, self.registry, self.setting.defaults, self.context)
 
-    def _write_report(self, presenter: Presenter) -> None:
-        from partonlab.report.html import render_html
-        from partonlab.report.markdown import render_markdown
+    def accept(self, graph: Graph, also_written: Sequence[str] = ()) -> None:
+        """Take on a graph of tasks, unless what it writes would replace an input or a file that is not ours."""
+        self.graph = graph
+        self.tasks = list(graph.tasks.values())
+        self.written = [*also_written, *application.written_by(self.tasks)]
+        self.protected = self._input_paths() if self.written else set()
+        if self.written:
+            self.output.require_replaceable(self.written, self.protected)
 
-        job, record = self.job, self._record(presenter.evidence)
-        files = archive.pack(job.runcard, job.templates.texts, job.look.styles, presenter.evidence, record)
-        for name, content in files.items():
-            self.output.write(f"input/{name}", content)
-        inputs = [(entry["name"], len(entry["files"]), joint_checksum(entry["files"])) for entry in record["inputs"]]
-        colophon = Colophon(job.runcard, inputs, archive.versions(), archive.zipped(files))
-        notes: list[Block] = [_TOY_NOTE] if uses_toys(self._tasks) else []
-        byline = [value for key, value in self.meta.items() if key != "title"]
-        report = Report(self.meta.get("title", "partonlab report"), byline, notes + presenter.blocks())
-        self.output.write("index.md", render_markdown(report, colophon).encode())
-        self.output.write("index.html", render_html(report, colophon).encode())
+    def _input_paths(self) -> set[Path]:
+        paths = {path for files in self.setting.finder.inputs() for path in files.paths.values()}
+        # Sets handed over as objects are inputs too, although the finder never saw them.
+        for pdf in application.sets_of(self.tasks):
+            if pdf.files:
+                paths.update(pdf.files.paths.values())
+        return {path.resolve() for path in paths}
 
+    def compute(
+        self,
+        workers: Workers,
+        finished: Callable[[Task, Any], Iterable[Drawing]],
+        report_progress: Callable[[str, int, int], None] = lambda *_: None,
+    ) -> None:
+        """Carry out every task. `finished` gets each result, and answers with the figures to draw."""
 
-def _load_matplotlib() -> None:
-    """Workers that are forked afterwards share this copy."""
-    import partonlab.plots.drawing  # noqa: F401
+        def adopt_sets(task: Task, result: Any) -> Iterable[Drawing]:
+            for item in as_list(result):
+                if isinstance(item, WrittenSet):
+                    self.output.adopt(f"sets/{item.name}", joint_checksum(item.checksums))
+            return finished(task, result)
 
-
-def _input_record(files: InputFiles) -> dict[str, Any]:
-    return {"name": files.request, "kind": files.kind, "files": files.checksums()}
+        execute(self.graph, workers, partial(call_provider, self.setting.look), adopt_sets, report_progress)

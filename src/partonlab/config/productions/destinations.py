@@ -14,30 +14,48 @@ from partonlab.sets.lhapdf.writing import check_set_name
 
 @dataclass(frozen=True)
 class Destination:
+    """A set, and the folder in which a task writes it. A run finds these among its tasks' arguments."""
+
     pdf: PdfSet
     folder: Path
 
+    @property
+    def contents(self) -> dict[str, str]:
+        """Each entry that it makes under sets/, with a text that is equal only for equal contents."""
+        name = self.folder.name
+        entries = {name: self.pdf.fingerprint}
+        if self.pdf.is_weighted:
+            entries[f"{name}_hessian"] = f"twin of {self.pdf.fingerprint}"
+        return entries
 
-def destination(scope: Scope, pdf: PdfSet, set_name: str | None) -> Destination:
-    context, name = context_of(scope), check_set_name(set_name or pdf.name)
+
+def _require_writable(pdf: PdfSet) -> None:
+    """Refuse a set that LHAPDF's format cannot hold."""
     for part in pdf.ancestry():
         if isinstance(part, DerivedSet) and part.traits.unwritable_because:
             raise InputError(f"{pdf.name} cannot be written: {part.traits.unwritable_because}")
-    if other := next((part for part in pdf.ancestry() if part.has_other_interpolator), None):
-        raise InputError(f"{pdf.name} cannot be written: {other.name} has its own Interpolator, which would be lost.")
+    for part in pdf.ancestry():
+        if part.has_other_interpolator:
+            raise InputError(
+                f"{pdf.name} cannot be written: {part.name} has its own Interpolator, which would be lost."
+            )
     if pdf.domain.qmin == pdf.domain.qmax:
         raise InputError(f"{pdf.name} cannot be written: it exists at one scale only. Run evolven3fit and postfit.")
-    has_twin = pdf.is_weighted
-    twin = context.output.path / "sets" / f"{name}_hessian" / f"{name}_hessian.info"
-    if not has_twin and twin.is_file() and TWIN_METHOD.encode() in twin.read_bytes():
-        raise InputError(
-            f"{twin.parent} is the twin of the {name} that this would replace. Remove it, or give a `set_name`."
-        )
-    for taken, key in [(name, pdf.fingerprint), *[(f"{name}_hessian", f"twin of {pdf.fingerprint}")] * has_twin]:
-        clashes = (
-            other for other, its in context.written_sets.items() if other.lower() == taken.lower() and its != key
-        )
-        if next(clashes, None):
-            raise InputError(f"Two different sets would both be written as {taken}. Give one another `set_name`.")
-        context.written_sets[taken] = key
-    return Destination(pdf.labelled(name), context.output.staging / "sets" / name)
+
+
+def _require_no_orphan(name: str, sets_folder: Path) -> None:
+    """Refuse to replace a weighted set by a plain one, which would leave the old twin beside it as if it were its."""
+    twin = sets_folder / f"{name}_hessian"
+    header = twin / f"{twin.name}.info"
+    if header.is_file() and TWIN_METHOD.encode() in header.read_bytes():
+        raise InputError(f"{twin} is the twin of the {name} that this would replace. Remove it, or give a `set_name`.")
+
+
+def destination(scope: Scope, pdf: PdfSet, set_name: str | None) -> Destination:
+    """Where `write_set` builds the set, before the run moves it into the output folder."""
+    output = context_of(scope).output
+    name = check_set_name(set_name or pdf.name)
+    _require_writable(pdf)
+    if not pdf.is_weighted:
+        _require_no_orphan(name, output.path / "sets")
+    return Destination(pdf.labelled(name), output.staging / "sets" / name)
