@@ -13,12 +13,22 @@ from typing import Any
 
 import numpy as np
 
-from partonlab.arrays import Array, ratio
+from partonlab.arrays import Array, ratio, without_noise
 from partonlab.errors import InputError, did_you_mean
 
 MAX_LENGTH = 1000  # characters
 MAX_DEPTH = 100  # operations inside one another; each term of a sum adds one
 MAX_POWER = 16  # the largest exponent, of either sign
+
+
+def _clean_sum(a: Any, b: Any) -> Array:
+    """a + b. What is left of an exact cancellation is zero, so that dividing by it gives NaN and not 1e16."""
+    return without_noise(a + b, 0.01 * (np.abs(a) + np.abs(b)))
+
+
+def _clean_difference(a: Any, b: Any) -> Array:
+    return _clean_sum(a, -b)
+
 
 _OPERATIONS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
@@ -27,6 +37,7 @@ _OPERATIONS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Div: operator.truediv,
     ast.Pow: operator.pow,
 }
+_ARRAY_OPERATIONS = _OPERATIONS | {ast.Add: _clean_sum, ast.Sub: _clean_difference, ast.Div: ratio}
 # Signs that come with a formula copied from a paper.
 _TYPESET_SIGNS = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*"})
 
@@ -39,24 +50,24 @@ class Formula:
     names: tuple[str, ...]  # its operands, once each, in order of appearance
     tree: ast.expr = field(compare=False, repr=False)
 
-    def evaluate(
-        self,
-        operands: Mapping[str, Any],
-        functions: Mapping[str, Callable[..., Any]] | None = None,
-        divide: Callable[[Any, Any], Any] = operator.truediv,
-    ) -> Any:
+    @property
+    def is_linear(self) -> bool:
+        """Whether it is a sum of its operands, each times a number."""
+        return _is_linear(self.tree)
+
+    def evaluate(self, operands: Mapping[str, Any], functions: Mapping[str, Callable[..., Any]] | None = None) -> Any:
         """The formula's value, for operands of any type that has Python's operators.
 
         Numbers arrive as floats, on either side of an operator. `p[0:4]` hands a `slice` to the operand, and `p[2]`
         an `int`: the operand checks the range. NumPy is silent about overflow and invalid values meanwhile.
         """
-        operations = _OPERATIONS | {ast.Div: divide}
         with np.errstate(all="ignore"):
-            return _value(self.tree, operands, functions or {}, operations)
+            return _value(self.tree, operands, functions or {}, _OPERATIONS)
 
     def evaluate_arrays(self, operands: Mapping[str, Array]) -> Array:
         """The value for plain arrays. It is NaN where a denominator is zero or a power has no finite, real value."""
-        values = self.evaluate(operands, divide=ratio)
+        with np.errstate(all="ignore"):
+            values = _value(self.tree, operands, {}, _ARRAY_OPERATIONS)
         return np.where(np.isfinite(values), values, np.nan)
 
 
@@ -185,6 +196,25 @@ def _whole_number(node: ast.expr) -> int:
         case ast.UnaryOp(op=ast.USub(), operand=ast.Constant() as operand):
             return -_whole_number(operand)
     raise InputError("square brackets take whole numbers, as in p[2] or p[0:4].")
+
+
+def _is_number(node: ast.expr) -> bool:
+    return not any(isinstance(inner, ast.Name) for inner in ast.walk(node))
+
+
+def _is_linear(node: ast.expr) -> bool:
+    match node:
+        case ast.Name():
+            return True
+        case ast.UnaryOp():
+            return _is_linear(node.operand)
+        case ast.BinOp(op=ast.Add() | ast.Sub()):
+            return _is_linear(node.left) and _is_linear(node.right)
+        case ast.BinOp(op=ast.Mult()) if _is_number(node.left):
+            return _is_linear(node.right)
+        case ast.BinOp(op=ast.Mult() | ast.Div()) if _is_number(node.right):
+            return _is_linear(node.left)
+    return False
 
 
 def _value(

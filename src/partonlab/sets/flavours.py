@@ -1,67 +1,96 @@
-"""Flavour names, and the bases that combine them."""
+"""Flavours: partons, their named combinations, and formulas of those, such as d/u or dbar-ubar.
 
+Each name in a formula stands for x·f, and the formula is evaluated member by member.
+"""
+
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from partonlab import formulas
 from partonlab.arrays import Array, without_noise
 from partonlab.errors import InputError, did_you_mean
+from partonlab.sets.flavour_spelling import as_file_word, spelled, with_plain_names
 
 GLUON = 21
 PHOTON = 22
-_QUARK_NAMES = {"d": "down", "u": "up", "s": "strange", "c": "charm", "b": "bottom", "t": "top"}
 QUARK_CODES = {"d": 1, "u": 2, "s": 3, "c": 4, "b": 5, "t": 6}  # an antiquark has the negative code
+_QUARK_NAMES = {"d": "down", "u": "up", "s": "strange", "c": "charm", "b": "bottom", "t": "top"}
+# A code with no name of its own, such as a structure function's. In a formula 908 is a number, so it is written f908.
+_CODE = re.compile(r"(-?\d{1,10})|f_?(\d{1,10})")
 
 
 @dataclass(frozen=True)
 class Flavour:
-    """A parton, or a linear combination of partons."""
+    """A parton, a linear combination of partons, or any other formula of them."""
 
-    name: str
+    name: str  # as tables give it; `flavour` reads it back
     tex: str
-    content: tuple[tuple[int, float], ...]  # PDG codes with their coefficients
+    quantity: str  # the TeX of what is drawn: xg(x), or d/u
+    content: tuple[tuple[int, float], ...] = ()  # PDG codes with their coefficients, if it is linear
+    formula: formulas.Formula | None = None  # if it is not
+    operands: tuple["Flavour", ...] = ()  # in the order of the formula's names
+
+    @property
+    def is_linear(self) -> bool:
+        return self.formula is None
+
+    @property
+    def is_parton(self) -> bool:
+        """Whether it is one column of a set's tables, as it stands."""
+        return len(self.content) == 1 and self.content[0][1] == 1
+
+    @property
+    def file_name(self) -> str:
+        return as_file_word(self.name)
+
+
+def _linear(name: str, tex: str, content: Mapping[int, float]) -> Flavour:
+    return Flavour(name, tex, f"x{tex}(x)", tuple(content.items()))
 
 
 def _parton(name: str, tex: str, code: int) -> Flavour:
-    return Flavour(name, tex, ((code, 1.0),))
+    return _linear(name, tex, {code: 1.0})
 
 
 def _combination(name: str, tex: str, coefficients: Mapping[str, float], antiquark_sign: int) -> Flavour:
     """Σ c_q (q ± q̄), with the coefficient c_q of each quark given by its letter."""
-    quarks = [(QUARK_CODES[letter], value) for letter, value in coefficients.items()]
-    antiquarks = [(-code, antiquark_sign * value) for code, value in quarks]
-    return Flavour(name, tex, (*quarks, *antiquarks))
+    quarks = {QUARK_CODES[letter]: value for letter, value in coefficients.items()}
+    antiquarks = {-code: antiquark_sign * value for code, value in quarks.items()}
+    return _linear(name, tex, quarks | antiquarks)
 
 
 def _bosons() -> dict[str, Flavour]:
-    """The gluon and the photon, under each of their spellings."""
+    """The gluon and the photon. Here and below, the keys are all their spellings, in lower case and without TeX."""
     gluon = dict.fromkeys(("g", "gluon", "0", "21"), _parton("g", "g", GLUON))
-    photon = dict.fromkeys(("photon", r"\gamma", "22"), _parton("photon", r"\gamma", PHOTON))
+    photon = dict.fromkeys(("photon", "gamma", "22"), _parton("photon", r"\gamma", PHOTON))
     return gluon | photon
 
 
-def _flavour_basis() -> dict[str, Flavour]:
-    """The quarks and antiquarks, under each of their spellings."""
+def _quarks() -> dict[str, Flavour]:
+    """The quarks and the antiquarks."""
     names: dict[str, Flavour] = {}
     for letter, word in _QUARK_NAMES.items():
         code = QUARK_CODES[letter]
         quark = _parton(letter, letter, code)
         antiquark = _parton(f"{letter}bar", rf"\bar{{{letter}}}", -code)
         names |= dict.fromkeys((letter, word, str(code)), quark)
-        names |= dict.fromkeys((antiquark.name, antiquark.tex, f"anti{word}", str(-code)), antiquark)
+        names |= dict.fromkeys((antiquark.name, f"anti{word}", str(-code)), antiquark)
     return names
 
 
-def _evolution_basis() -> dict[str, Flavour]:
-    """The combinations that evolve apart from one another, under their spellings in lower case.
+def _evolution_elements() -> dict[str, Flavour]:
+    """The combinations that evolve apart from one another.
 
     With q± = q ± q̄ and the quarks in the order u, d, s, c, b, t: Σ is the sum of all q+, and T(n² − 1) is the sum of
     the first n − 1 of them, less n − 1 times the nth. V and V(n² − 1) are the same with q−.
     """
     every_quark = dict.fromkeys(_QUARK_NAMES, 1.0)
     singlet = _combination("Sigma", r"\Sigma", every_quark, 1)
-    names = dict.fromkeys(("sigma", "singlet", r"\sigma"), singlet)
+    names = dict.fromkeys(("sigma", "singlet", "sng"), singlet)
     names["v"] = _combination("V", "V", every_quark, -1)
     for count in range(2, 7):
         *lighter, heaviest = "udscbt"[:count]
@@ -69,41 +98,117 @@ def _evolution_basis() -> dict[str, Flavour]:
         index = count**2 - 1
         for letter, sign in (("T", 1), ("V", -1)):
             element = _combination(f"{letter}{index}", f"{letter}_{{{index}}}", coefficients, sign)
-            names[element.name.lower()] = element
+            names |= dict.fromkeys((element.name.lower(), f"{letter.lower()}_{index}"), element)
     return names
 
 
-BASES = {"flavour": _bosons() | _flavour_basis(), "evolution": _bosons() | _evolution_basis()}
-DEFAULTS = {
-    "flavour": ["sbar", "ubar", "dbar", "g", "d", "u", "s", "c"],
-    "evolution": ["Sigma", "V", "T3", "V3", "T8", "V8", "T15", "g"],
-}
+def _sums_and_differences() -> dict[str, Flavour]:
+    """q+ = q + q̄, and q− = q − q̄, which is also the valence distribution q_V."""
+    names: dict[str, Flavour] = {}
+    for letter in QUARK_CODES:
+        plus = _combination(f"{letter}+", f"{letter}^{{+}}", {letter: 1.0}, 1)
+        minus = _combination(f"{letter}-", f"{letter}^{{-}}", {letter: 1.0}, -1)
+        valence = _combination(f"{letter}_V", f"{letter}_V", {letter: 1.0}, -1)
+        names[f"{letter}plus"] = plus
+        names[f"{letter}minus"] = minus
+        names |= dict.fromkeys((f"{letter}_v", f"{letter}v", f"{letter}_valence"), valence)
+    names["cp"] = names["cplus"]  # as n3fit's runcards spell it
+    return names
 
 
-def flavour(name: object, basis: str | None = None) -> Flavour:
-    """The element of `basis` called `name`; of either basis if there is none."""
-    spelling = str(name).strip().lower()
-    known = BASES[basis] if basis else BASES["flavour"] | BASES["evolution"]
+QUARKS = _quarks()
+EVOLUTION_ELEMENTS = _evolution_elements()
+_NAMED = _bosons() | QUARKS | EVOLUTION_ELEMENTS | _sums_and_differences()
+
+
+def flavour(name: object, own_names: Mapping[str, Flavour] | None = None) -> Flavour:
+    """The flavour that a name, a PDG code or a formula stands for. `own_names` are a basis's, and come first."""
+    text = with_plain_names(str(name))
+    known = {**_NAMED, **(own_names or {})}
+    if not text or text.isidentifier() or _CODE.fullmatch(text):
+        return _look_up(text, known)
+    formula = formulas.parse(text, slices=False)
+    operands = tuple(_look_up(operand, known) for operand in formula.names)
+    return _of_formula(formula, operands)
+
+
+def _look_up(name: str, known: Mapping[str, Flavour]) -> Flavour:
+    spelling = name.lower()
+    match = _CODE.fullmatch(spelling)
+    if match:
+        spelling = str(int(match[1] or match[2]))
     if spelling in known:
         return known[spelling]
-    if basis != "evolution" and spelling.removeprefix("-").isdecimal():
+    if match:
         return _parton(spelling, rf"f_{{{spelling}}}", int(spelling))
-    for other, names in BASES.items():
-        if spelling in names:
-            raise InputError(f"'{name}' is not in the {basis} basis. Set `basis: {other}`.")
-    raise InputError(f"Unknown flavour '{name}'.{did_you_mean(name, {f.name for f in known.values()})}")
+    raise InputError(f"Unknown flavour '{name}'.{did_you_mean(name, {element.name for element in known.values()})}")
+
+
+def _of_formula(formula: formulas.Formula, operands: tuple[Flavour, ...]) -> Flavour:
+    """The flavour with its spellings. A linear one keeps only its coefficients, like a named combination."""
+    by_name = dict(zip(formula.names, operands, strict=True))
+    words = {key: f"f{each.name}" if each.name.isdecimal() else each.name for key, each in by_name.items()}
+    name = spelled(formula.tree, words, tex=False)
+    tex = spelled(formula.tree, {key: each.tex for key, each in by_name.items()}, tex=True)
+    if formula.is_linear and all(operand.is_linear for operand in operands):
+        codes = codes_of(operands)
+        coefficients = formula.evaluate_arrays(dict(zip(formula.names, _matrix(operands, codes), strict=True)))
+        return Flavour(name, tex, f"x({tex})", tuple(zip(codes, coefficients.tolist(), strict=True)))
+    element = Flavour(name, tex, tex, (), formula, operands)
+    if _is_ratio(element):
+        return element
+    with_x = {key: f"(x{each.tex})" if each.is_linear else each.tex for key, each in by_name.items()}
+    return replace(element, quantity=spelled(formula.tree, with_x, tex=True))
+
+
+def _is_ratio(element: Flavour) -> bool:
+    """Whether the factors x cancel, so that a label needs none: doubling every parton then changes nothing."""
+    partons = np.sqrt(np.arange(len(codes_of([element]))) + math.pi)  # any values at which nothing cancels by chance
+    plain, doubled = rotate(np.outer([1, 2], partons)[:, :, None], [element]).ravel()
+    return math.isclose(plain, doubled)
+
+
+def named(name: str, tex: str, formula: str) -> Flavour:
+    """A formula under a name of its own."""
+    element = flavour(formula)
+    return replace(element, name=name, tex=tex, quantity=f"x{tex}(x)" if element.is_linear else tex)
 
 
 def codes_of(flavours: Iterable[Flavour]) -> list[int]:
     """The PDG codes that these flavours are made of, once each."""
-    return list(dict.fromkeys(code for element in flavours for code, _ in element.content))
+    codes = []
+    for element in flavours:
+        codes += [code for code, _ in element.content]
+        codes += codes_of(element.operands)
+    return list(dict.fromkeys(codes))
 
 
 def rotate(values: Array, flavours: Sequence[Flavour]) -> Array:
-    """[member, code, x], in the order of `codes_of`, as [member, flavour, x]."""
+    """[member, code, x], in the order of `codes_of`, as [member, flavour, x]. It is NaN where a denominator is zero."""
     codes = codes_of(flavours)
-    if len(codes) == len(flavours) and all(len(element.content) == 1 for element in flavours):
+    if len(codes) == len(flavours) and all(element.is_parton for element in flavours):
         return values
-    matrix = np.array([[dict(element.content).get(code, 0.0) for code in codes] for element in flavours])
+    return _evaluated(values, codes, flavours)
+
+
+def _matrix(flavours: Sequence[Flavour], codes: Sequence[int]) -> Array:
+    """The coefficients [flavour, code]; all zero for a flavour that is not linear."""
+    return np.array([[dict(element.content).get(code, 0.0) for code in codes] for element in flavours])
+
+
+def _evaluated(values: Array, codes: Sequence[int], flavours: Sequence[Flavour]) -> Array:
+    """[member, code, x] as [member, flavour, x], where `codes` may be more than these flavours need."""
+    matrix = _matrix(flavours, codes)
     # What is left of an exact cancellation, such as V in a set with q = q̄, is zero and not noise.
-    return without_noise(matrix @ values, 0.01 * np.abs(matrix) @ np.abs(values))
+    result = without_noise(matrix @ values, 0.01 * np.abs(matrix) @ np.abs(values))
+    for row, element in enumerate(flavours):
+        if element.formula is not None:
+            operands = np.moveaxis(_evaluated(values, codes, element.operands), -2, 0)
+            by_name = dict(zip(element.formula.names, operands, strict=True))
+            result[..., row, :] = element.formula.evaluate_arrays(by_name)
+    return result
+
+
+# These are formulas themselves, so they can be made only once `flavour` is defined.
+_NAMED |= dict.fromkeys(("sea", "total_sea"), named("sea", "S", "2*(ubar + dbar) + s + sbar"))
+_NAMED |= dict.fromkeys(("rs", "r_s", "strange_fraction"), named("Rs", "R_s", "(s + sbar)/(ubar + dbar)"))

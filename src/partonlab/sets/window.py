@@ -30,6 +30,11 @@ class Points:
         highest = self.x.max() if self.end is None else self.end
         return f"{self.x.min():g} < x < {highest:g}"
 
+    @property
+    def quantity(self) -> str:
+        """What the values are, for captions."""
+        return "x·f" if all(element.is_linear for element in self.flavours) else "x·f (or its formula)"
+
     def __str__(self) -> str:
         """For captions: "g, u and 0.001 < x < 0.4 at 1.7 GeV"."""
         names = ", ".join(element.name for element in self.flavours)

@@ -5,7 +5,8 @@ from partonlab.config.context import limit, open_luminosity
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.observables.base import Observable
-from partonlab.sets.flavours import DEFAULTS, Flavour, flavour
+from partonlab.sets.bases import BASES
+from partonlab.sets.flavours import Flavour
 from partonlab.sets.window import Limit, Window
 
 _REGION_POINTS = 40
@@ -14,8 +15,8 @@ _REGION_POINTS = 40
 def elements(scope: Scope, flavours: list[str] | None, basis: str) -> tuple[Flavour, ...]:
     """The flavours that are asked for, or the usual ones of the basis."""
     try:
-        names = flavours or scope.session.defaults.get(f"flavours.{basis}", DEFAULTS[basis])
-        return tuple(flavour(name, basis) for name in names)
+        names = flavours or scope.session.defaults.get(f"flavours.{basis}", BASES[basis].defaults.split())
+        return BASES[basis].flavours(names)
     except InputError as error:
         raise InputError(error.message, "flavours") from None
 
