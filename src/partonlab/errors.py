@@ -4,6 +4,10 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_MOST_OPTIONS_LISTED = 20
+# How alike, from 0 to 1, two names are when one has a letter wrong.
+MISSPELLING = 0.75
+
 
 class InputError(Exception):
     """Something is wrong with a runcard, a set or another input.
@@ -38,12 +42,18 @@ def located(where: str | None) -> Iterator[None]:
 def nearest(name: object, options: Iterable[str], cutoff: float = 0.6) -> list[str]:
     """The options most like `name`, best first, whatever their letter case."""
     spelled = {option.lower(): option for option in sorted(options, reverse=True)}
-    return [spelled[match] for match in difflib.get_close_matches(str(name).lower(), spelled, 3, cutoff)]
+    matches = difflib.get_close_matches(str(name).lower(), spelled, n=3, cutoff=cutoff)
+    return [spelled[match] for match in matches]
+
+
+def suggestion(name: object, options: Iterable[str], cutoff: float = 0.6) -> str:
+    """A sentence to end a message with: the nearest option. Empty if none is near."""
+    matches = nearest(name, options, cutoff)
+    return f" Did you mean '{matches[0]}'?" if matches else ""
 
 
 def did_you_mean(name: object, options: Iterable[str]) -> str:
     """A sentence to end a message with: the nearest option, or all of them if they are few."""
     options = list(options)
-    if matches := nearest(name, options):
-        return f" Did you mean '{matches[0]}'?"
-    return f" Choose from: {', '.join(options)}." if 0 < len(options) <= 20 else ""
+    listing = f" Choose from: {', '.join(options)}." if 0 < len(options) <= _MOST_OPTIONS_LISTED else ""
+    return suggestion(name, options) or listing

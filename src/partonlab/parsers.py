@@ -10,18 +10,22 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from partonlab.errors import InputError, did_you_mean, located
+from partonlab.errors import InputError, did_you_mean, located, suggestion
 from partonlab.places import place
 
 Parser: TypeAlias = Callable[[Any], Any]
 
 
 class BadValue(Exception):
+    """`expected` completes "… must be", and `hint` is a further sentence."""
+
     def __init__(self, expected: str, hint: str = "") -> None:
-        self.expected, self.hint = expected, hint
+        self.expected = expected
+        self.hint = hint
 
 
 def parse(name: str, parser: Parser, value: Any, where: str | None = None) -> Any:
+    """The parsed value of the key `name`, or an InputError that names the key and its place."""
     with located(where):
         try:
             return parser(value)
@@ -31,16 +35,26 @@ def parse(name: str, parser: Parser, value: Any, where: str | None = None) -> An
 
 
 def _real(value: Any) -> float:
+    """A number, or text that spells one, as a float. Anything else is NaN."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | str):
+        return math.nan
     try:
-        return float(value) if isinstance(value, numbers.Real | str) and not isinstance(value, bool) else math.nan
+        return float(value)
     except (ValueError, OverflowError):
         return math.nan
 
 
 def number(above: float = -math.inf, up_to: float = math.inf) -> Parser:
+    """A finite number, with `above` excluded and `up_to` included."""
+    bounds = []
+    if math.isfinite(above):
+        bounds.append(f" above {above:g}")
+    if math.isfinite(up_to):
+        bounds.append(f" at most {up_to:g}")
+
     def parser(value: Any) -> float:
-        if not (math.isfinite(real := _real(value)) and above < real <= up_to):
-            bounds = [f" above {above:g}"] * math.isfinite(above) + [f" at most {up_to:g}"] * math.isfinite(up_to)
+        real = _real(value)
+        if not (math.isfinite(real) and above < real <= up_to):
             raise BadValue(f"a number{' and'.join(bounds)}")
         return real
 
@@ -48,15 +62,20 @@ def number(above: float = -math.inf, up_to: float = math.inf) -> Parser:
 
 
 def integer(low: int, high: int) -> Parser:
+    """A whole number, with both ends included. It may be written as 1e3."""
+
     def parser(value: Any) -> int:
-        if not (_real(value).is_integer() and low <= _real(value) <= high):
+        real = _real(value)
+        if not (real.is_integer() and low <= real <= high):
             raise BadValue(f"a whole number from {low} to {high}")
-        return int(value) if isinstance(value, numbers.Integral) else int(_real(value))
+        # A float cannot hold every digit of a large seed.
+        return int(value) if isinstance(value, numbers.Integral) else int(real)
 
     return parser
 
 
 def boolean(value: Any) -> bool:
+    """True or false, in any spelling of old or new YAML."""
     spellings = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
     if str(value).lower() not in spellings:
         raise BadValue("true or false")
@@ -64,28 +83,32 @@ def boolean(value: Any) -> bool:
 
 
 def text(value: Any) -> str:
+    """Text, a number or a path, as text."""
     if not isinstance(value, str | numbers.Real | os.PathLike) or isinstance(value, bool) or "\0" in str(value):
         raise BadValue("text")
     return str(value)
 
 
 def choice(options: Iterable[str], **aliases: str) -> Parser:
+    """One of the options, in any letter case. `aliases` are other spellings, which messages do not list."""
     known = {option.lower(): option for option in options}
 
     def parser(value: Any) -> str:
-        if (found := (known | aliases).get(str(value).strip().lower())) is None:
-            hint = did_you_mean(value, known.values())
-            raise BadValue(f"one of {', '.join(known.values())}", hint if "Did you" in hint else "")
+        found = (known | aliases).get(str(value).strip().lower())
+        if found is None:
+            raise BadValue(f"one of {', '.join(known.values())}", suggestion(value, known.values()))
         return found
 
     return parser
 
 
 def optional(parser: Parser) -> Parser:
+    """What `parser` takes, or nothing."""
     return lambda value: None if value is None else parser(value)
 
 
 def is_list(value: Any) -> bool:
+    """From Python, a tuple or an array serves as a runcard's list."""
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
@@ -102,50 +125,61 @@ def list_of(name: str, parser: Parser, fewest: int = 1, most: int = 1000) -> Par
 
 
 def require_keys(mapping: Mapping[Any, Any], allowed: Iterable[str], owner: str) -> None:
+    """Refuse any key of `mapping` that is not allowed. `owner` begins the message."""
     allowed = list(allowed)
     for key in mapping:
         if key not in allowed:
             raise InputError(f"{owner} takes no '{key}'.{did_you_mean(key, allowed)}", where=place(mapping, key))
 
 
+_BY_TYPE: dict[Any, Parser] = {
+    float: number(),
+    numbers.Real: number(),
+    int: integer(-(2**63), 2**63),
+    bool: boolean,
+    str: text,
+}
+
+
 def from_annotation(annotation: Any) -> Parser:
     """For the parameters of users' providers: `float` takes 2, `list[int]` checks its entries, and so on."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if isinstance(annotation, tuple) or origin in (typing.Union, types.UnionType):
-        return _first_that_fits(
-            [from_annotation(option) for option in arguments or annotation], arguments or annotation
-        )
+    if isinstance(annotation, tuple):  # reportengine's way to write a union
+        return _any_of(annotation)
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
+    if origin in (typing.Union, types.UnionType):
+        return _any_of(arguments)
     if origin is typing.Literal:
         return lambda value: value if value in arguments else choice(map(str, arguments))(value)
-    if isinstance(origin, type) and issubclass(list, origin) and len(arguments) == 1:
+    takes_a_list = isinstance(origin, type) and issubclass(list, origin)  # list[…], Sequence[…], Iterable[…]
+    if takes_a_list and len(arguments) == 1:
         return list_of("each entry", from_annotation(arguments[0]), 0, 10**6)
-    simple = {
-        float: number(),
-        numbers.Real: number(),
-        int: integer(-(2**63), 2**63),
-        bool: boolean,
-        str: text,
-    }
     expected = origin or annotation
-    if expected in simple:
-        return simple[expected]
+    return _BY_TYPE.get(expected) or _instance_of(expected)
 
-    def instance(value: Any) -> Any:
+
+def _instance_of(expected: Any) -> Parser:
+    """An instance of a class. An annotation that is no class allows anything."""
+
+    def parser(value: Any) -> Any:
         if expected is tuple and is_list(value):
             return tuple(value)
         if isinstance(expected, type) and expected is not Any and not isinstance(value, expected):
             raise BadValue("empty" if expected is types.NoneType else f"a {expected.__name__}")
         return value
 
-    return instance
+    return parser
 
 
-def _first_that_fits(parsers: list[Parser], options: tuple[Any, ...]) -> Parser:
+def _any_of(annotations: tuple[Any, ...]) -> Parser:
+    """A value of exactly one of the types as it is; otherwise, converted to the first that fits."""
+    options = [from_annotation(annotation) for annotation in annotations]
+
     def parser(value: Any) -> Any:
-        if type(value) in options:
+        if type(value) in annotations:
             return value
         expected = []
-        for option in parsers:
+        for option in options:
             try:
                 return option(value)
             except BadValue as bad:

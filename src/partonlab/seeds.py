@@ -11,4 +11,5 @@ def digest(*parts: object) -> str:
 
 
 def generator(seed: int, *purpose: object) -> np.random.Generator:
+    """A generator of its own for each seed and purpose, so that no draw depends on what was drawn before."""
     return np.random.default_rng(int(digest(seed, *purpose), 16))

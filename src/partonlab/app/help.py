@@ -9,10 +9,10 @@ from typing import Any
 
 from reportengine import collect
 
-from partonlab.engine.registry import REQUIRED, Registry
+from partonlab.config.extensions import methods_for
+from partonlab.engine.registry import REQUIRED, Registry, collected_name
 from partonlab.errors import InputError, did_you_mean
 from partonlab.methods.base import Default
-from partonlab.methods.registry import METHODS
 
 Row = tuple[str, ...]
 
@@ -32,7 +32,7 @@ def keys_of(name: str, registry: Registry) -> list[str]:
         return [] if name == "scope" else [name]
     if isinstance(function, collect):
         elements = [registry.keys[loop].element for loop in function.fuzzyspec if loop in registry.keys]
-        inner = keys_of(getattr(function.function, "__name__", function.function), registry)
+        inner = keys_of(collected_name(function), registry)
         return [*function.fuzzyspec, *(key for key in inner if key not in elements)]
     asked = *getattr(function, "reads", ()), *inspect.signature(function).parameters
     return list(dict.fromkeys(key for parameter in asked for key in keys_of(parameter, registry)))
@@ -75,6 +75,8 @@ def _listing(rows: Sequence[Row]) -> str:
 
 
 def terminal_help(topic: str, registry: Registry) -> str:
+    """What `partonlab --help TOPIC` prints."""
+    topic = registry.canonical(topic)
     if topic in ("config", "keys"):
         return f"Runcard keys\n{_listing(_key_rows(registry, list(registry.keys)))}"
     if topic == "actions":
@@ -84,7 +86,8 @@ def terminal_help(topic: str, registry: Registry) -> str:
         )
     if topic == "sets":
         methods = [
-            f"{_method_title(method)}\n{_summary(method)}\n{_listing(_option_rows(method))}" for method in METHODS
+            f"{_method_title(method)}\n{_summary(method)}\n{_listing(_option_rows(method))}"
+            for method in methods_for(registry)
         ]
         return "\n\n".join(["Derived sets. The first method of each operation is its default.", *methods])
     if topic in registry.keys:
@@ -103,6 +106,7 @@ def _markdown_table(header: Row, rows: list[Row]) -> str:
 
 
 def reference_page(registry: Registry) -> str:
+    """docs/reference.md."""
     parts = [
         "# Keys and actions",
         "Generated from the code by `make docs`. `partonlab --help NAME` shows any one entry.",
@@ -111,7 +115,7 @@ def reference_page(registry: Registry) -> str:
         "## Derived sets",
         "The first method of each operation is its default. Every derived set also takes a `label`.",
     ]
-    for method in METHODS:
+    for method in methods_for(registry):
         options = _markdown_table(("Option", "Meaning", "Default"), _option_rows(method))
         parts += [f"### `{_method_title(method)}`", _summary(method), options]
     parts.append("## Actions")

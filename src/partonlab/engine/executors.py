@@ -17,6 +17,8 @@ from partonlab.errors import InputError
 
 _LOOPBACK = "127.0.0.1"
 _CONNECT_SECONDS = 20
+# Figures that may wait for each process of the pool, which then stays busy while this one computes.
+_DRAWINGS_PER_JOB = 16
 
 
 def _follow_parent() -> None:
@@ -25,7 +27,8 @@ def _follow_parent() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def wait() -> None:
-        if parent := multiprocessing.parent_process():
+        parent = multiprocessing.parent_process()
+        if parent:
             parent.join()
             os._exit(1)
 
@@ -46,8 +49,8 @@ def local_workers(jobs: int, before_forking: Callable[[], object]) -> Iterator[W
         with warnings.catch_warnings():
             # The only other threads yet are those of BLAS, which prepares for forks.
             warnings.filterwarnings("ignore", ".*use of fork.*", DeprecationWarning)
-            pool.submit(int)
-        yield Workers(InlineExecutor(), pool, drawing_slots=16 * jobs)
+            pool.submit(int)  # any call starts the processes
+        yield Workers(InlineExecutor(), pool, drawing_slots=_DRAWINGS_PER_JOB * jobs)
     except BrokenProcessPool:
         raise InputError("A process that was drawing figures was killed, perhaps for lack of memory.") from None
     finally:
@@ -56,6 +59,7 @@ def local_workers(jobs: int, before_forking: Callable[[], object]) -> Iterator[W
 
 @contextmanager
 def dask_workers(scheduler: str | None, jobs: int) -> Iterator[Workers]:
+    """The cluster of that scheduler, or else a new one that only this machine can reach."""
     from distributed import Client, KilledWorker, LocalCluster
 
     with ExitStack() as stack, warnings.catch_warnings():
@@ -75,9 +79,11 @@ def dask_workers(scheduler: str | None, jobs: int) -> Iterator[Workers]:
             client = stack.enter_context(Client(address, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"Cannot reach a dask scheduler at {scheduler}: {error}") from None
-        if not (threads := sum(client.nthreads().values())):
+        threads = sum(client.nthreads().values())
+        if threads == 0:
             logging.getLogger(__name__).info("The scheduler has no workers yet; waiting for some")
-        slots, executor = 2 * max(threads, jobs), client.get_executor(pure=False)
+        slots = 2 * max(threads, jobs)  # one task running and one on its way, for each thread
+        executor = client.get_executor(pure=False)
         try:
             yield Workers(executor, executor, slots, 2 * slots)
         except KilledWorker:

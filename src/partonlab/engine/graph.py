@@ -7,6 +7,7 @@ from collections import UserList
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -15,17 +16,19 @@ from reportengine.checks import CheckError
 from reportengine.resourcebuilder import CallSpec
 
 from partonlab import limits, parsers
-from partonlab.engine.registry import REQUIRED
+from partonlab.engine.registry import REQUIRED, collected_name
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 
 
 @dataclass(eq=False)
 class Task:
+    """One call of a provider."""
+
     name: str
     function: Callable[..., Any]
     arguments: dict[str, Any]  # may hold tasks, and lists of tasks
-    order: int
+    order: int  # in which the runcard asked for it
     where: str | None
 
 
@@ -33,16 +36,25 @@ def leaves(value: Any, into_tasks: bool = True) -> Iterator[Any]:
     """A value and everything within it, through containers, dataclasses and the arguments of tasks."""
     yield value
     if isinstance(value, Task):
-        yield from leaves(value.arguments) if into_tasks else ()
-    elif isinstance(value, Mapping | list | tuple | UserList):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from leaves(item, into_tasks)
+        parts = [value.arguments] if into_tasks else []
+    elif isinstance(value, Mapping):
+        parts = list(value.values())
+    elif isinstance(value, list | tuple | UserList):
+        parts = list(value)
     elif dataclasses.is_dataclass(value):
-        for field in dataclasses.fields(value):
-            yield from leaves(getattr(value, field.name), into_tasks)
+        parts = _field_values(value)
+    else:
+        return
+    for part in parts:
+        yield from leaves(part, into_tasks)
+
+
+def _field_values(value: Any) -> list[Any]:
+    return [getattr(value, field.name) for field in dataclasses.fields(value)]
 
 
 def _fingerprint(value: Any) -> Any:
+    """Something hashable, equal for arguments that give the same result. An unknown object equals only itself."""
     if value is None or isinstance(value, Task | str | int | float | Path | frozenset):
         return type(value), value
     if isinstance(value, Mapping):
@@ -52,72 +64,67 @@ def _fingerprint(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, value.tobytes()
     if dataclasses.is_dataclass(value):
-        return type(value), *(_fingerprint(getattr(value, field.name)) for field in dataclasses.fields(value))
-    if hasattr(value, "fingerprint"):  # a set, an observable or a file
+        return type(value), *map(_fingerprint, _field_values(value))
+    if hasattr(value, "fingerprint"):  # an input, or something made from inputs
         return type(value), value.fingerprint, getattr(value, "name", None), getattr(value, "label", None)
     return id(value)
 
 
-def _needed(value: Any) -> Iterator[Task]:
+def _tasks_in(value: Any) -> Iterator[Task]:
+    """The tasks that an argument stands for: itself, or those in its nested lists."""
     if isinstance(value, Task):
         yield value
     elif isinstance(value, list):
         for item in value:
-            yield from _needed(item)
+            yield from _tasks_in(item)
 
 
 def is_shipped(function: Callable[..., Any]) -> bool:
+    """Whether a provider is ours rather than the user's."""
     return function.__module__.startswith("partonlab.")
 
 
 class Graph:
+    """The tasks that a runcard asks for, and which needs which."""
+
     def __init__(self) -> None:
         self.dag = dag.DAG()
         self.tasks: dict[Hashable, Task] = {}
 
     def resolve(self, name: str, scope: Scope, where: str | None, parents: tuple[str, ...] = ()) -> Any:
-        """The task that computes `name`, or its value if that is known already."""
+        """The task that computes `name`, or its value if that is known already. `parents` are those that need it."""
         registry = scope.session.registry
+        chain = (*parents, name)
         if name in parents:
-            raise InputError(f"Providers depend on one another in a circle: {' → '.join((*parents, name))}.")
+            raise InputError(f"Providers depend on one another in a circle: {' → '.join(chain)}.")
         if name == "scope":
             return scope
         if name in registry.productions:
-            return registry.productions[name](
-                **self._arguments(registry.productions[name], scope, where, (*parents, name))
-            )
-        if (action := registry.actions.get(name)) is None:
-            return scope["Q0" if name == "Q" else name]
+            production = registry.productions[name]
+            return production(**self._arguments(production, scope, where, chain))
+        if name not in registry.actions:
+            return scope[registry.canonical(name)]
+        action = registry.actions[name]
         if isinstance(action, collect):
-            element = getattr(action.function, "__name__", action.function)
-            return [
-                self.resolve(element, inner, where, (*parents, name)) for inner in scope.enter_all(action.fuzzyspec)
-            ]
-        return self.add(name, action, self._arguments(action, scope, where, (*parents, name)), scope, where)
+            scopes = scope.enter_all(action.fuzzyspec)
+            return [self.resolve(collected_name(action), inner, where, chain) for inner in scopes]
+        return self.add(name, action, self._arguments(action, scope, where, chain), scope, where)
 
     def _arguments(
-        self, function: Callable[..., Any], scope: Scope, where: str | None, parents: tuple[str, ...]
+        self, function: Callable[..., Any], scope: Scope, where: str | None, chain: tuple[str, ...]
     ) -> dict[str, Any]:
-        registry, arguments = scope.session.registry, {}
+        """A value or a task for each parameter of a provider, by its name."""
+        registry = scope.session.registry
+        arguments = {}
         for name, parameter in inspect.signature(function).parameters.items():
-            is_known = name in ("scope", "Q") or any(
-                name in names for names in (registry.keys, registry.productions, registry.actions)
-            )
-            is_required = name not in registry.keys or registry.keys[name].default is REQUIRED
             if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
                 continue
-            if (name in registry.keys or not is_known) and is_required and not scope.has(name):
-                if parameter.default is REQUIRED:
-                    raise InputError(f"{parents[0]} needs `{name}`, which is not given.")
-                arguments[name] = parameter.default
-                if isinstance(parameter.default, str | int | float) and not is_known:
-                    arguments[name] = scope.session.defaults.get(f"{function.__name__}.{name}", parameter.default)
-                continue
-            arguments[name] = self.resolve(name, scope, where, parents)
-            if not is_known and parameter.annotation is not REQUIRED:
-                arguments[name] = parsers.parse(
-                    name, parsers.from_annotation(_annotation(function, parameter)), arguments[name]
-                )
+            if name == "scope" or name in registry.productions or name in registry.actions:
+                arguments[name] = self.resolve(name, scope, where, chain)
+            elif registry.canonical(name) in registry.keys:
+                arguments[name] = _declared_key(parameter, scope, chain[0])
+            else:
+                arguments[name] = _own_parameter(function, parameter, scope, chain[0])
         return arguments
 
     def add(
@@ -128,33 +135,61 @@ class Graph:
         scope: Scope,
         where: str | None,
     ) -> Task:
-        identity = function, _fingerprint(arguments)
-        if identity not in self.tasks:
+        """The task of this call: an equal one that exists, or a new one once its arguments pass their checks."""
+        call = function, _fingerprint(arguments)
+        if call not in self.tasks:
             if len(self.tasks) >= limits.TASKS:
                 raise InputError(f"The runcard asks for more than {limits.TASKS:,} results.")
             scope.session.registry.check_arguments(arguments)
-            for check in getattr(function, "checks", ()):
-                try:
-                    check(
-                        callspec=CallSpec(function, tuple(arguments), name, scope.spec),
-                        ns=arguments,
-                        graph=self.dag,
-                        environment=None,
-                    )
-                except CheckError as error:
-                    raise InputError(f"{name}: {' '.join(str(error).split())}") from None
-            self.tasks[identity] = task = Task(name, function, arguments, len(self.tasks), where)
-            self.dag.add_node(task, inputs=set(_needed(list(arguments.values()))))
-        return self.tasks[identity]
+            self._run_checks(name, function, arguments, scope)
+            task = Task(name, function, arguments, len(self.tasks), where)
+            self.tasks[call] = task
+            self.dag.add_node(task, inputs=set(_tasks_in(list(arguments.values()))))
+        return self.tasks[call]
+
+    def _run_checks(self, name: str, function: Callable[..., Any], arguments: dict[str, Any], scope: Scope) -> None:
+        """Those that reportengine's decorators attached to the provider."""
+        callspec = CallSpec(function, tuple(arguments), name, scope.spec)
+        for check in getattr(function, "checks", ()):
+            try:
+                check(callspec=callspec, ns=arguments, graph=self.dag, environment=None)
+            except CheckError as error:
+                raise InputError(f"{name}: {' '.join(str(error).split())}") from None
+
+
+def _default_of(parameter: inspect.Parameter, asked_for: str) -> Any:
+    """The provider's default for a parameter that the runcard does not give. `asked_for` is the tag's action."""
+    if parameter.default is REQUIRED:
+        raise InputError(f"{asked_for} needs `{parameter.name}`, which is not given.")
+    return parameter.default
+
+
+def _declared_key(parameter: inspect.Parameter, scope: Scope, asked_for: str) -> Any:
+    """The argument for a parameter that has the name of a key."""
+    name = scope.session.registry.canonical(parameter.name)
+    if scope.has(name) or scope.session.registry.keys[name].default is not REQUIRED:
+        return scope[name]
+    return _default_of(parameter, asked_for)
+
+
+def _own_parameter(function: Callable[..., Any], parameter: inspect.Parameter, scope: Scope, asked_for: str) -> Any:
+    """The argument for a parameter that only its provider knows, checked against its annotation."""
+    name = parameter.name
+    if scope.has(name):
+        return parsers.parse(name, parsers.from_annotation(_annotation(function, parameter)), scope[name])
+    default = _default_of(parameter, asked_for)
+    if isinstance(default, str | int | float):  # which an archive can record
+        return scope.session.defaults.get(f"{function.__name__}.{name}", default)
+    return default
 
 
 def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    """A postponed annotation, evaluated. One that names something imported only for type checkers allows anything."""
-    if not isinstance(parameter.annotation, str):
-        return parameter.annotation
+    """A parameter's annotation. A missing one, or one that names what only type checkers import, allows anything."""
+    if parameter.annotation is REQUIRED:
+        return Any
+    # It is resolved alone, so that another parameter's annotation cannot spoil it.
+    alone = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
     try:
-        return eval(
-            parameter.annotation, inspect.unwrap(function).__globals__
-        )  # the provider's own source, as typing does
-    except NameError:
-        return typing.Any
+        return typing.get_type_hints(alone, inspect.unwrap(function).__globals__)[parameter.name]
+    except (NameError, TypeError):
+        return Any

@@ -1,6 +1,6 @@
 """From a runcard to an outline of its report, in which each result is a task of the graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,7 @@ from partonlab import limits
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.registry import Registry
 from partonlab.engine.scope import Scope
-from partonlab.engine.template import Loop, Node, Tag, Templates, parse_tag, tags_of
+from partonlab.engine.template import Loop, Node, Tag, Templates, parse_tag, split_place, tags_of
 from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, located
 from partonlab.parsers import list_of, parse, text
@@ -16,6 +16,9 @@ from partonlab.places import place
 from partonlab.report.text import as_file_name, first_free
 
 _TEMPLATE_KEYS = ("template_text", "template")
+_REPORT_BYTES = 10 * limits.TEXT_BYTES  # of text, with all loops expanded
+_BYTES_PER_TAG = 100  # what a tag counts as, so that loops with no text cannot run without end
+_LONGEST_PREFIX = 110  # characters of a file's name before the action's
 
 
 @dataclass(frozen=True)
@@ -27,88 +30,105 @@ class Slot:
 
 
 def parse_actions(value: Any, where: str | None) -> list[Tag]:
+    """The entries of `actions_`, each of which is written like the inside of a tag."""
     entries = parse("actions_", list_of("actions_", text, 0, limits.TASKS), value, where)
     return [parse_tag(entry, place(value, position) or where) for position, entry in enumerate(entries)]
 
 
 def template_nodes(mapping: Any, key: str, templates: Templates) -> list[Node]:
+    """The parsed template of a namespace; `key` is `template` or `template_text`."""
     where = place(mapping, key)
     with located(where):
         value = parse(key, text, mapping[key])
         if key == "template":
             return templates.load(value)
-        name, _, line = (where or "template_text:1").rpartition(":")
-        return templates.parse(value, name, int(line) + (key in getattr(mapping, "block_texts", ())))
+        file, line = split_place(where or "template_text:1")
+        if key in getattr(mapping, "block_texts", ()):
+            line += 1
+        return templates.parse(value, file, line)
 
 
 def all_tags(runcard: dict[str, Any], registry: Registry, templates: Templates) -> list[Tag | Loop]:
     """Every tag that the runcard could reach, without resolving anything."""
-    found: list[Tag | Loop] = [*parse_actions(runcard.get("actions_", []), place(runcard, "actions_"))]
-    inline = [tag.arguments for tag in found if isinstance(tag, Tag)]
-    for mapping in (*namespaces_of(runcard, registry.parameters()), *inline):
+    actions = parse_actions(runcard.get("actions_", []), place(runcard, "actions_"))
+    found: list[Tag | Loop] = list(actions)
+    for mapping in (*namespaces_of(runcard, registry), *(tag.arguments for tag in actions)):
         if all(key in mapping for key in _TEMPLATE_KEYS):
             raise InputError("Give either `template` or `template_text`, not both.", where=place(mapping, "template"))
         for key in _TEMPLATE_KEYS:
-            found += tags_of(template_nodes(mapping, key, templates)) if key in mapping else ()
+            if key in mapping:
+                found += tags_of(template_nodes(mapping, key, templates))
     return found
 
 
 class Planner:
+    """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way."""
+
     def __init__(self, templates: Templates) -> None:
         self.graph = Graph()
         self.outline: list[str | Slot] = []
         self.warnings: list[str] = []
         self._templates = templates
-        self._stems: dict[Any, str] = {}
-        self._taken: set[str] = set()
-        self._text_budget = 10 * limits.TEXT_BYTES
+        self._stems: dict[Task, str] = {}
+        self._taken: set[str] = set()  # in lower case, as some file systems compare names
+        self._bytes_left = _REPORT_BYTES
 
     def add_actions(self, actions: Sequence[Tag], scope: Scope) -> None:
         """The reports first. Other actions follow under a heading, unless a report shows them already."""
         self._add_nodes([tag for tag in actions if tag.name == "report"], scope, 0)
-        end, shown = len(self.outline), {part.stem for part in self.outline if isinstance(part, Slot)}
+        reports = self.outline
+        shown = {part.stem for part in reports if isinstance(part, Slot)}
+
+        self.outline = []
         self._add_nodes([tag for tag in actions if tag.name != "report"], scope, 0)
-        others = [part for part in self.outline[end:] if isinstance(part, Slot) and part.stem not in shown]
-        heading = ["\n\n# Further results\n\n" if end else "# Results\n\n"] if others else []
-        self.outline[end:] = [*heading, *(part for slot in others for part in (slot, "\n\n"))]
+        others = [part for part in self.outline if isinstance(part, Slot) and part.stem not in shown]
+
+        self.outline = reports
+        if others:
+            self.outline.append("\n\n# Further results\n\n" if reports else "# Results\n\n")
+        for slot in others:
+            self.outline += [slot, "\n\n"]
 
     def _add_nodes(self, nodes: Sequence[Node], scope: Scope, depth: int) -> None:
+        """`depth` counts the reports within reports."""
         for node in nodes:
-            self._text_budget -= len(node) if isinstance(node, str) else 100
-            if self._text_budget < 0:
-                raise InputError(
-                    f"With its loops expanded the report has over {10 * limits.TEXT_BYTES:,} bytes of text."
-                )
+            self._bytes_left -= len(node) if isinstance(node, str) else _BYTES_PER_TAG
+            if self._bytes_left < 0:
+                raise InputError(f"With its loops expanded the report has over {_REPORT_BYTES:,} bytes of text.")
             if isinstance(node, str):
                 self.outline.append(node)
                 continue
             with located(node.where):
-                for position, inner in enumerate(self._scopes(node, scope)):
-                    if isinstance(node, Loop):
-                        self._add_nodes(node.body, inner, depth)
-                    elif node.name == "report":
-                        self._add_report(inner, depth + 1)
-                    else:
-                        self.outline += [" "] * bool(position)
-                        self._add_tag(node, inner)
+                self._add_repeated(node, scope, depth)
 
-    @staticmethod
-    def _scopes(node: Tag | Loop, scope: Scope) -> Iterator[Scope]:
-        for inner in scope.enter_all(node.loops):
-            yield inner.with_arguments(node.arguments) if isinstance(node, Tag) else inner
+    def _add_repeated(self, node: Tag | Loop, scope: Scope, depth: int) -> None:
+        """A tag, or the body of a loop, once for each scope that it loops over."""
+        for position, inner in enumerate(scope.enter_all(node.loops)):
+            if isinstance(node, Loop):
+                self._add_nodes(node.body, inner, depth)
+            elif node.name == "report":
+                self._add_report(inner.with_arguments(node.arguments), depth + 1)
+            else:
+                if position > 0:
+                    self.outline.append(" ")
+                self._add_tag(node, inner.with_arguments(node.arguments))
 
     def _add_report(self, scope: Scope, depth: int) -> None:
+        """The innermost template of the scope."""
         if depth > limits.NESTING:
             raise InputError("A {@report@} shows its own template, without end. Give its namespace a template.")
-        found = next(((mapping, key) for mapping in scope.written for key in _TEMPLATE_KEYS if key in mapping), None)
-        if found is None:
+        given = [(mapping, key) for mapping in scope.written for key in _TEMPLATE_KEYS if key in mapping]
+        if not given:
             raise InputError("A report needs a `template` or a `template_text`.")
-        scope.session.used.add(found[1])
-        self._add_nodes(template_nodes(*found, self._templates), scope, depth)
+        mapping, key = given[0]
+        scope.session.used.add(key)
+        self._add_nodes(template_nodes(mapping, key, self._templates), scope, depth)
         self.outline.append("\n\n")
 
     def _add_tag(self, tag: Tag, scope: Scope) -> None:
-        earlier, scope.session.used = scope.session.used, set()
+        """A slot for the tag's result, and a warning for each of its arguments that nothing reads."""
+        used_before = scope.session.used
+        scope.session.used = set()
         try:
             value = self.graph.resolve(tag.name, scope, tag.where)
         except InputError as error:
@@ -116,18 +136,25 @@ class Planner:
             raise
         unused = [key for key in tag.arguments if key not in scope.session.used]
         self.warnings += [f"{tag.where}: {tag.name} does not use `{key}`." for key in unused]
-        scope.session.used |= earlier
+        scope.session.used |= used_before
         self.add_slot(value, [*scope.names, tag.name])
 
     def add_slot(self, value: Any, names: list[str]) -> None:
-        """Files are named after what they show, never after a position in a list."""
+        """A place for a task, for each task of a list, or for a plain value. The last of `names` is the action's."""
         if isinstance(value, list) and any(isinstance(item, Task) for item in value):
             for item in value:
                 self.add_slot(item, names)
-            return
-        if isinstance(value, Task) and value not in self._stems:
-            *context, action = filter(None, map(as_file_name, names))
-            base = "_".join(filter(None, [as_file_name("_".join(context), 110), action]))
-            self._stems[value] = first_free(base, lambda stem: stem.lower() in self._taken)
-            self._taken.add(self._stems[value].lower())
-        self.outline.append(Slot(value, self._stems[value] if isinstance(value, Task) else ""))
+        elif isinstance(value, Task):
+            self.outline.append(Slot(value, self._stem(value, names)))
+        else:
+            self.outline.append(Slot(value, ""))
+
+    def _stem(self, task: Task, names: list[str]) -> str:
+        """Files are named after what they show, never after a position in a list."""
+        if task not in self._stems:
+            *context, action = [word for word in map(as_file_name, names) if word]
+            prefix = as_file_name("_".join(context), _LONGEST_PREFIX)
+            wanted = f"{prefix}_{action}" if prefix else action
+            self._stems[task] = first_free(wanted, lambda stem: stem.lower() in self._taken)
+            self._taken.add(self._stems[task].lower())
+        return self._stems[task]

@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -20,14 +21,18 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED: Any = inspect.Parameter.empty
+# The engine's own: the argument through which a production looks keys up, and the tag that shows a template.
+_RESERVED = ("scope", "report")
 
 
 @dataclass(frozen=True)
 class Key:
+    """A key of runcards: its help, how its value is checked, and its default as a runcard would write it."""
+
     doc: str
     parse: Parser
     default: Any = REQUIRED
-    # Finishes a parsed value where it is used: opens a set with the backend in force there, say.
+    # Finishes a parsed value where it is used: opens a file with the other keys in force there, say.
     bind: Callable[[Any, "Scope"], Any] | None = None
     top_level_only: bool = False
     element: str | None = None  # a list that can be looped over sets this key for each entry
@@ -35,6 +40,12 @@ class Key:
     # alternatives is used; fallbacks only when none of those is given.
     alternatives: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
     fallbacks: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()  # other spellings of its name, in runcards, tags and providers' arguments
+
+
+def aliases_of(keys: Mapping[str, Key]) -> dict[str, str]:
+    """The name of the key that each alias stands for."""
+    return {alias: name for name, key in keys.items() for alias in key.aliases}
 
 
 def reads(*keys: str) -> Callable[[Function], Function]:
@@ -53,16 +64,35 @@ def modules_of(package: ModuleType) -> list[ModuleType]:
     return [importlib.import_module(f"{package.__name__}.{name}") for name in sorted(names)]
 
 
+def public_names(module: ModuleType) -> dict[str, Any]:
+    """What a module holds under names with no leading underscore; only those of its `__all__`, if it has one."""
+    listed = getattr(module, "__all__", vars(module))
+    return {name: value for name, value in vars(module).items() if name in listed and not name.startswith("_")}
+
+
 def actions_of(*modules: ModuleType) -> dict[str, Any]:
     """Only the public functions that a module defines itself, so that an import is no action. Later modules win."""
-    return {
-        name: value
-        for module in modules
-        for name, value in vars(module).items()
-        if (isinstance(value, collect) or (inspect.isfunction(value) and value.__module__ == module.__name__))
-        and not name.startswith("_")
-        and name in getattr(module, "__all__", [name])
-    }
+    actions = {}
+    for module in modules:
+        for name, value in public_names(module).items():
+            is_own_function = inspect.isfunction(value) and value.__module__ == module.__name__
+            if is_own_function or isinstance(value, collect):
+                actions[name] = value
+    return actions
+
+
+def keys_of(module: ModuleType) -> dict[str, Key]:
+    """The keys that a module declares in its mapping `KEYS`. Anything else of that name is its own affair."""
+    declared = getattr(module, "KEYS", None)
+    if not isinstance(declared, Mapping):
+        return {}
+    return {name: key for name, key in declared.items() if isinstance(key, Key)}
+
+
+def collected_name(action: Any) -> str:
+    """The name of what a `collect` gathers, which it may have been given as a function."""
+    name: str = getattr(action.function, "__name__", action.function)
+    return name
 
 
 def load_providers(name: str) -> ModuleType:
@@ -74,35 +104,85 @@ def load_providers(name: str) -> ModuleType:
         try:
             return importlib.import_module(name)
         except ModuleNotFoundError as error:
-            if not name.startswith(str(error.name)):
+            if not name.startswith(str(error.name)):  # the module exists, and something that it imports does not
                 raise
     raise InputError(f"Cannot find the providers '{name}': it is neither a .py file nor a module.")
 
 
 @dataclass(frozen=True)
 class Registry:
+    """All that an application, and its user's modules, offer to runcards."""
+
     keys: Mapping[str, Key]
     productions: Mapping[str, Callable[..., Any]]  # light functions that run while the runcard is checked
     actions: Mapping[str, Any]
     # Called with the arguments of every task, for the checks that follow from their types alone.
     check_arguments: Callable[[Mapping[str, Any]], None]
     namespaces: tuple[str, ...] = ()  # that productions loop over
+    extensions: tuple[ModuleType, ...] = ()  # the user's modules
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        """The name of the key that each alias stands for."""
+        return {"Q": "Q0"} | aliases_of(self.keys)
+
+    def canonical(self, name: str) -> str:
+        """The name itself, unless it is an alias."""
+        return self.aliases.get(name, name)
 
     def extended(self, modules: Iterable[ModuleType]) -> "Registry":
-        added = actions_of(*modules)
-        if taken := sorted(added.keys() & {*self.keys, *self.productions, "scope", "report"}):
-            raise InputError(f"A provider cannot be called '{taken[0]}': partonlab uses that name. Rename it.")
-        return replace(self, actions={**self.actions, **added})
+        """With the actions and keys of the user's modules. An action may replace another; a key may not."""
+        registry = self
+        for module in modules:
+            registry = registry._with_keys(keys_of(module))._with_actions(actions_of(module))
+            registry = replace(registry, extensions=(*registry.extensions, module))
+        return registry
+
+    def _taken_names(self) -> set[str]:
+        """Those that neither a new key nor a new action can have."""
+        return {*self.keys, *self.aliases, *self.productions, *_RESERVED}
+
+    def _with_keys(self, keys: Mapping[str, Key]) -> "Registry":
+        new = {name: key for name, key in keys.items() if self.keys.get(name) is not key}
+        taken = {*new, *aliases_of(new)} & {*self._taken_names(), *self.actions}
+        if taken:
+            raise InputError(f"A key cannot be called '{min(taken)}': that name is in use. Rename it.")
+        return replace(self, keys={**self.keys, **new})
+
+    def _with_actions(self, actions: Mapping[str, Any]) -> "Registry":
+        taken = actions.keys() & self._taken_names()
+        if taken:
+            raise InputError(f"A provider cannot be called '{min(taken)}': partonlab uses that name. Rename it.")
+        return replace(self, actions={**self.actions, **actions})
+
+    @cached_property
+    def _parameters(self) -> set[str]:
+        asked: set[str] = set()
+        for action in self.actions.values():
+            if isinstance(action, collect):
+                asked.add(collected_name(action))
+            else:
+                asked.update(inspect.signature(action).parameters)
+        computed = {*self.actions, *self.productions, "scope"}
+        return (asked - computed) | set(self.keys)
 
     def parameters(self) -> set[str]:
         """Every name that a runcard can give a value."""
-        functions = [action for action in self.actions.values() if not isinstance(action, collect)]
-        asked = {name for function in functions for name in inspect.signature(function).parameters}
-        asked |= {
-            action.function for action in self.actions.values() if isinstance(getattr(action, "function", 0), str)
-        }
-        return (asked - {*self.actions, *self.productions, "scope"}) | set(self.keys)
+        return self._parameters
 
     def looped_over(self) -> set[str]:
-        specs = [action.fuzzyspec for action in self.actions.values() if isinstance(action, collect)]
-        return {name for spec in specs for name in spec} | set(self.namespaces)
+        """The namespaces that providers enter by themselves, with no tag to say so."""
+        collects = [action for action in self.actions.values() if isinstance(action, collect)]
+        return {name for action in collects for name in action.fuzzyspec} | set(self.namespaces)
+
+    def loopable_keys(self) -> set[str]:
+        """The lists that a tag can loop over."""
+        return {name for name, key in self.keys.items() if key.element}
+
+    def are_synonyms(self, first: str, second: str) -> bool:
+        """Whether two keys are written alike, and one is declared as an alternative to the other."""
+        if first not in self.keys or second not in self.keys:
+            return False
+        one = self.keys[first]
+        other = self.keys[second]
+        return one.parse is other.parse and (second in one.alternatives or first in other.alternatives)

@@ -13,7 +13,10 @@ from partonlab.errors import located
 
 
 class InlineExecutor(Executor):
+    """Runs each call at once, in this process."""
+
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        """A future that is done already."""
         future: Future[Any] = Future()
         try:
             future.set_result(fn(*args, **kwargs))
@@ -34,14 +37,52 @@ class Workers:
 
 @dataclass(frozen=True)
 class Drawing:
+    """A figure to draw: `call` runs on a worker, and `deliver` gets its result in this process."""
+
     call: Callable[[], Any]
     deliver: Callable[[Any], None]
 
 
 def filled(value: Any, results: dict[Task, Any]) -> Any:
+    """An argument with each task in it replaced by its result."""
     if isinstance(value, Task):
         return results[value]
     return [filled(item, results) for item in value] if type(value) is list else value
+
+
+class _Agenda:
+    """Which tasks can start, and the results that some task still needs."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._nodes = {task: graph.dag[task] for task in graph.tasks.values()}
+        self._missing_inputs = {task: len(node.inputs) for task, node in self._nodes.items()}
+        self._readers_left = {task: len(node.outputs) for task, node in self._nodes.items()}
+        self._results: dict[Task, Any] = {}
+        # A heap, so that the task that comes first in the runcard starts first.
+        self.ready = sorted((task.order, task) for task, count in self._missing_inputs.items() if count == 0)
+
+    def start_next(self) -> tuple[Task, dict[str, Any]]:
+        """The first task that is ready, and its arguments. Results that only it still needed are let go."""
+        _, task = heapq.heappop(self.ready)
+        arguments = {name: filled(value, self._results) for name, value in task.arguments.items()}
+        for node in self._nodes[task].inputs:
+            self._readers_left[node.value] -= 1
+            if self._readers_left[node.value] == 0:
+                del self._results[node.value]
+        return task, arguments
+
+    def finish(self, task: Task, result: Any) -> None:
+        """Keep the result for the tasks that need it, and make ready those that lacked only this one."""
+        if self._readers_left[task] > 0:
+            self._results[task] = result
+        for node in self._nodes[task].outputs:
+            self._missing_inputs[node.value] -= 1
+            if self._missing_inputs[node.value] == 0:
+                heapq.heappush(self.ready, (node.value.order, node.value))
+
+
+def _report_nothing(step: str, done: int, total: int) -> None:
+    """For runs that show no progress."""
 
 
 def execute(
@@ -49,52 +90,40 @@ def execute(
     workers: Workers,
     call: Callable[[Callable[..., Any], dict[str, Any]], Any],
     finished: Callable[[Task, Any], Iterable[Drawing]],
-    report_progress: Callable[[str, int, int], None] = lambda *_: None,
+    report_progress: Callable[[str, int, int], None] = _report_nothing,
 ) -> None:
     """Run each task as `call(function, arguments)`, in the order of the runcard as far as the workers allow.
 
     `finished` gets each result, and answers with the figures to draw. A result is kept only while a task needs it.
     """
-    nodes = {task: graph.dag[task] for task in graph.tasks.values()}
-    waiting = {task: len(node.inputs) for task, node in nodes.items()}
-    readers = {task: len(node.outputs) for task, node in nodes.items()}
-    ready = sorted((task.order, task) for task, count in waiting.items() if not count)
-    results: dict[Task, Any] = {}
-    queued: deque[Drawing] = deque()
+    agenda = _Agenda(graph)
+    to_draw: deque[Drawing] = deque()
     computing: dict[Future[Any], Task] = {}
     drawing: dict[Future[Any], Drawing] = {}
-    done, total = 0, len(nodes)
+    done = 0
+    total = len(graph.tasks)
     try:
-        while ready or queued or computing or drawing:
-            while queued and len(drawing) < workers.drawing_slots:
-                job = queued.popleft()
+        while agenda.ready or to_draw or computing or drawing:
+            while to_draw and len(drawing) < workers.drawing_slots:
+                job = to_draw.popleft()
                 drawing[workers.drawings.submit(job.call)] = job
-            while ready and not queued and len(computing) < workers.task_slots:
-                _, task = heapq.heappop(ready)
+            # No task starts while figures wait, so that they cannot pile up in memory.
+            while agenda.ready and not to_draw and len(computing) < workers.task_slots:
+                task, arguments = agenda.start_next()
                 report_progress(task.name, done, total)
-                arguments = {name: filled(value, results) for name, value in task.arguments.items()}
                 computing[workers.tasks.submit(partial(call, task.function, arguments))] = task
-                for needed in (node.value for node in nodes[task].inputs):
-                    readers[needed] -= 1
-                    if not readers[needed]:
-                        del results[needed]
             for future in wait([*computing, *drawing], return_when=FIRST_COMPLETED).done:
                 done += 1
                 if future in drawing:
                     drawing.pop(future).deliver(future.result())
                     report_progress("figures", done, total)
-                    continue
-                task = computing.pop(future)
-                with located(task.where):
-                    jobs = list(finished(task, future.result()))
-                queued += jobs
-                total += len(jobs)
-                if readers[task]:
-                    results[task] = future.result()
-                for dependent in (node.value for node in nodes[task].outputs):
-                    waiting[dependent] -= 1
-                    if not waiting[dependent]:
-                        heapq.heappush(ready, (dependent.order, dependent))
+                else:
+                    task = computing.pop(future)
+                    with located(task.where):
+                        jobs = list(finished(task, future.result()))
+                    to_draw += jobs
+                    total += len(jobs)
+                    agenda.finish(task, future.result())
     finally:
         for future in (*computing, *drawing):
             future.cancel()

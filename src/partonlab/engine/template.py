@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 from reportengine import templateparser
 
 from partonlab import limits
-from partonlab.engine.runcard import parse_yaml, rename_scale
+from partonlab.engine.runcard import parse_yaml
 from partonlab.errors import InputError, did_you_mean, located
 from partonlab.files import expanded, read_text
 from partonlab.places import PlacedDict
@@ -20,10 +20,16 @@ _TAG = re.compile(r"\{@((?:(?!\{@).)*?)@\}")
 _INCLUDE = re.compile(r"include\s+(.+)")
 _NEXT_ARGUMENT = re.compile(r",\s*(?=\w+\s*=)")
 _SUFFIXES = (".md", ".markdown")
+# reportengine's patterns are slow on long text, so they see only this many characters.
+_LONGEST_HEAD = 1000
+# Each include counts as this much text beyond its own, so that even empty ones cannot multiply without end.
+_BYTES_PER_INCLUDE = 200
 
 
 @dataclass(frozen=True)
 class Tag:
+    """`{@loops name(arguments)@}`: the result of an action, or the value of a key."""
+
     name: str
     loops: tuple[str, ...] = ()
     arguments: dict[str, Any] = field(default_factory=dict)
@@ -32,6 +38,8 @@ class Tag:
 
 @dataclass(frozen=True)
 class Loop:
+    """`{@with loops@} body {@endwith@}`."""
+
     loops: tuple[str, ...]
     body: list["Node"]
     where: str
@@ -40,32 +48,62 @@ class Loop:
 Node: TypeAlias = str | Tag | Loop
 
 
+def split_place(where: str) -> tuple[str, int]:
+    """The file and the line of "file:line"."""
+    name, _, line = where.rpartition(":")
+    return name, int(line)
+
+
+def _tidied(head: str) -> str:
+    """The part of a tag before its arguments, as reportengine's patterns expect it."""
+    return re.sub(r"\s*::\s*", "::", head.strip()[:_LONGEST_HEAD])
+
+
+def _parse_arguments(text: str, where: str | None) -> PlacedDict:
+    """`key=value, ...`, where each value is YAML."""
+    arguments = PlacedDict()
+    if not text.strip():
+        return arguments
+    file, line = split_place(where or "arguments:1")
+    for assignment in _NEXT_ARGUMENT.split(text):
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals or key in arguments:
+            message = f"Cannot understand the argument '{assignment}'. Write each `key=value` once."
+            raise InputError(message, where=where)
+        arguments[key] = parse_yaml(value, file, line)
+        arguments.places[key] = where or ""
+    return arguments
+
+
 def parse_tag(text: str, where: str | None) -> Tag:
     """`namespace::other action(key=value, ...)`, in a template or under `actions_`."""
     head, bracket, rest = text.strip().partition("(")
-    match = re.fullmatch(templateparser.target_re, re.sub(r"\s*::\s*", "::", head.strip())[:1000])
+    match = re.fullmatch(templateparser.target_re, _tidied(head))
     if not match or (bracket and not rest.endswith(")")):
         raise InputError(f"Cannot understand '{text.strip():.80}'. Write `namespace action(key=value)`.", where=where)
-    arguments = PlacedDict()
-    for assignment in _NEXT_ARGUMENT.split(rest[:-1]) if rest[:-1].strip() else ():
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not equals or key in arguments:
-            raise InputError(
-                f"Cannot understand the argument '{assignment}'. Write each `key=value` once.", where=where
-            )
-        name, _, line = (where or "arguments:1").rpartition(":")
-        arguments[key], arguments.places[key] = parse_yaml(value, name, int(line)), where or ""
-    rename_scale(arguments)
     loops = tuple(templateparser.tokenize_fuzzy(match["fuzzy"])) if match["fuzzy"] else ()
-    return Tag("Q0" if match["func"] == "Q" else match["func"], loops, arguments, where)
+    return Tag(match["func"], loops, _parse_arguments(rest.removesuffix(")"), where), where)
 
 
 def tags_of(nodes: Sequence[Node]) -> Iterator[Tag | Loop]:
+    """Every tag and loop, however deep within loops."""
     for node in nodes:
         if not isinstance(node, str):
             yield node
         if isinstance(node, Loop):
             yield from tags_of(node.body)
+
+
+def _split_line(line: str, where: str) -> list[str]:
+    """Text and the insides of tags in turn. A line with nothing but a loop's start or end leaves no text."""
+    pieces = _TAG.split(line)
+    if any("{@" in text for text in pieces[::2]):
+        raise InputError("A tag is opened with {@ but not closed with @} on this line.", where=where)
+    if len(pieces) == 3:
+        before, tag, after = pieces
+        if not (before + after).strip() and tag.split()[:1] in (["with"], ["endwith"]):
+            return ["", tag, ""]
+    return pieces
 
 
 class Templates:
@@ -76,74 +114,86 @@ class Templates:
     """
 
     def __init__(self, folders: Sequence[Path] = (), archived: Mapping[str, str] | None = None) -> None:
-        self._folders, self._archived = [folder.resolve() for folder in (*folders, SHIPPED)], archived
+        self._folders = [folder.resolve() for folder in (*folders, SHIPPED)]
+        self._archived = archived
         self.texts: dict[str, str] = {}
-        self._budget = 0
+        self._bytes_left = 0  # for the template being parsed, with all that it includes
 
     def _read(self, name: str) -> str | None:
+        """The text of the first file of that name; None if there is none."""
         if self._archived is not None:
             return self._archived.get(name)
         for folder in self._folders:
-            if (path := folder / expanded(name)).is_file():
-                real = path.resolve()
-                if real.suffix.lower() not in _SUFFIXES or not any(map(real.is_relative_to, self._folders)):
-                    raise InputError(
-                        f"'{name}' cannot be a template: it must be a .md file within the runcard's folder or "
-                        "the current one."
-                    )
-                return read_text(real)
+            path = folder / expanded(name)
+            if not path.is_file():
+                continue
+            real = path.resolve()
+            if real.suffix.lower() not in _SUFFIXES or not any(map(real.is_relative_to, self._folders)):
+                raise InputError(
+                    f"'{name}' cannot be a template: it must be a .md file within the runcard's folder or "
+                    "the current one."
+                )
+            return read_text(real)
         return None
 
     def load(self, name: str, including: tuple[str, ...] = ()) -> list[Node]:
-        beside = posixpath.normpath(posixpath.join(posixpath.dirname(including[-1]), name)) if including else name
-        for candidate in (beside, name):
-            if (text := self.texts.get(candidate) or self._read(candidate)) is not None:
-                if candidate in including or len(including) > limits.NESTING:
-                    chain = " → ".join((*including, candidate))
-                    raise InputError(
-                        f"Templates include one another in a circle, or over {limits.NESTING} deep: {chain}."
-                    )
-                self.texts[candidate] = text
-                return self.parse(text, candidate, 1, (*including, candidate), nested=bool(including))
+        """The template of that name. `including` are those that led to it, and it is sought first beside the last."""
+        candidates = [name]
+        if including:
+            folder = posixpath.dirname(including[-1])
+            candidates.insert(0, posixpath.normpath(posixpath.join(folder, name)))
+        for candidate in candidates:
+            text = self.texts.get(candidate) or self._read(candidate)
+            if text is None:
+                continue
+            chain = (*including, candidate)
+            if candidate in including or len(including) > limits.NESTING:
+                raise InputError(
+                    f"Templates include one another in a circle, or over {limits.NESTING} deep: {' → '.join(chain)}."
+                )
+            self.texts[candidate] = text
+            return self.parse(text, candidate, 1, chain)
         nearby = [path.name for folder in self._folders for path in folder.glob("*.md")]
         raise InputError(f"Cannot find the template '{name}'.{did_you_mean(name, nearby)}")
 
-    def parse(
-        self, text: str, name: str, first_line: int, including: tuple[str, ...] = (), nested: bool = False
-    ) -> list[Node]:
-        self._budget = (self._budget if nested else limits.TEXT_BYTES) - len(text) - 200
-        if self._budget < 0:
+    def parse(self, text: str, name: str, first_line: int, chain: tuple[str, ...] = ("",)) -> list[Node]:
+        """`text` starts on that line of the file `name`. `chain` runs from the outermost template to this one."""
+        if len(chain) == 1:
+            self._bytes_left = limits.TEXT_BYTES
+        self._bytes_left -= len(text) + _BYTES_PER_INCLUDE
+        if self._bytes_left < 0:
             raise InputError(f"With everything it includes, the template is larger than {limits.TEXT_BYTES:,} bytes.")
-        open_loops = [Loop((), [], "")]
+        whole = Loop((), [], "")
+        open_loops = [whole]
         for number, line in enumerate(text.splitlines(keepends=True), first_line):
-            where, pieces = f"{name}:{number}", _TAG.split(line)
-            if any("{@" in piece for piece in pieces[::2]):
-                raise InputError("A tag is opened with {@ but not closed with @} on this line.", where=where)
-            is_alone = len(pieces) == 3 and not (pieces[0] + pieces[2]).strip()
-            if is_alone and pieces[1].split()[:1] in (["with"], ["endwith"]):
-                pieces[0] = pieces[2] = ""
-            for position, piece in enumerate(pieces):
-                if position % 2:
+            where = f"{name}:{number}"
+            for position, piece in enumerate(_split_line(line, where)):
+                is_tag = position % 2 == 1
+                if is_tag:
                     with located(where):
-                        self._add_tag(piece.strip(), where, open_loops, including or ("",))
+                        self._add_tag(piece.strip(), where, open_loops, chain)
                 elif piece:
                     open_loops[-1].body.append(piece)
         if len(open_loops) > 1:
             raise InputError("This {@with@} has no {@endwith@}.", where=open_loops[-1].where)
-        return open_loops[0].body
+        return whole.body
 
-    def _add_tag(self, text: str, where: str, open_loops: list[Loop], including: tuple[str, ...]) -> None:
-        if loop := re.fullmatch(templateparser.with_re, re.sub(r"\s*::\s*", "::", text[:1000])):
+    def _add_tag(self, text: str, where: str, open_loops: list[Loop], chain: tuple[str, ...]) -> None:
+        """Open or close a loop, or add to the body of the innermost one."""
+        body = open_loops[-1].body
+        start = re.fullmatch(templateparser.with_re, _tidied(text))
+        include = _INCLUDE.fullmatch(text)
+        if start:
             if len(open_loops) > limits.NESTING:
                 raise InputError(f"{{@with@}} is nested more than {limits.NESTING} deep.")
-            opened = Loop(tuple(templateparser.tokenize_fuzzy(loop[1])), [], where)
-            open_loops[-1].body.append(opened)
-            open_loops.append(opened)
+            loop = Loop(tuple(templateparser.tokenize_fuzzy(start[1])), [], where)
+            body.append(loop)
+            open_loops.append(loop)
         elif re.fullmatch(templateparser.endwith_re, text):
             if len(open_loops) == 1:
                 raise InputError("This {@endwith@} has no {@with@}.")
             open_loops.pop()
-        elif included := _INCLUDE.fullmatch(text):
-            open_loops[-1].body.extend(self.load(included[1].strip("'\""), including))
+        elif include:
+            body.extend(self.load(include[1].strip("'\""), chain))
         else:
-            open_loops[-1].body.append(parse_tag(text, where))
+            body.append(parse_tag(text, where))

@@ -29,6 +29,7 @@ class CorrelationGrid:
     result: Correlation
 
     def curve(self, row: int, colour: int, label: str | None = None) -> Curve:
+        """One row, with its 2σ band."""
         return error_band(
             label or self.label,
             self.points.x,
@@ -38,7 +39,12 @@ class CorrelationGrid:
             dash=colour,
         )
 
+    def band_over_interval(self) -> Array:
+        """2σ over half the 95% interval of the resamples."""
+        return ratio(2 * self.result.error, self.result.half_interval)
+
     def columns(self) -> dict[str, Array | int]:
+        """The last columns of a table with one row a point."""
         return {
             "rho": self.result.rho.ravel(),
             "rho_error": self.result.error.ravel(),
@@ -64,13 +70,16 @@ def s_correlation_table(s_correlation: CorrelationGrid) -> pd.DataFrame:
 
 def plot_s_correlations(s_correlations: list[CorrelationGrid], axes: Axes) -> list[Plot]:
     """The S-correlation of all pairs, one figure a flavour (Figs. 4 and 5)."""
+    # These correlations are mostly positive, so the axis goes below −0.25 only to make room for one that does.
+    lowest = min(np.nanmin(grid.result.rho, initial=0) for grid in s_correlations)
+    ymin = min(-0.25, lowest - 0.15)
     return per_flavour(
         s_correlations[0].points,
         axes,
         f"S-correlation, {_BAND}",
         "S-correlation",
         lambda row: (grid.curve(row, colour) for colour, grid in enumerate(s_correlations)),
-        **CORRELATION_AXIS | {"ymin": min(-0.25, *(np.nanmin(g.result.rho, initial=0) - 0.15 for g in s_correlations))},
+        **CORRELATION_AXIS | {"ymin": ymin},
     )
 
 
@@ -78,9 +87,7 @@ def bootstrap_check_table(s_correlations: list[CorrelationGrid]) -> pd.DataFrame
     """The paper's check that the 2σ band agrees with the 95% interval of the resamples."""
     rows = []
     for grid in s_correlations:
-        for flavour, ratios in zip(
-            grid.points.flavours, ratio(2 * grid.result.error, grid.result.half_interval), strict=True
-        ):
+        for flavour, ratios in zip(grid.points.flavours, grid.band_over_interval(), strict=True):
             low, median, high = pd.Series(ratios).quantile([0, 0.5, 1])
             rows.append(
                 {
@@ -96,10 +103,8 @@ def bootstrap_check_table(s_correlations: list[CorrelationGrid]) -> pd.DataFrame
 
 def plot_bootstrap_check(s_correlation: CorrelationGrid, axes: Axes) -> Plot:
     """2σ over half the 95% interval, for each flavour of a pair."""
-    points, ratios = (
-        s_correlation.points,
-        ratio(2 * s_correlation.result.error, s_correlation.result.half_interval),
-    )
+    points = s_correlation.points
+    ratios = s_correlation.band_over_interval()
     layers = [
         Curve(f"${flavour.tex}$", points.x, ratios[row], row, dash=row) for row, flavour in enumerate(points.flavours)
     ]
@@ -119,6 +124,7 @@ def plot_bootstrap_check(s_correlation: CorrelationGrid, axes: Axes) -> Plot:
 
 
 def _sides(window: Window, flavour_pairs: list[list[Flavour]], sets: tuple[PdfSet, ...]) -> list[Points]:
+    """The points of the first flavour of each pair, and those of the second."""
     return [replace(window, flavours=side).on(sets) for side in zip(*flavour_pairs, strict=True)]
 
 
@@ -126,7 +132,8 @@ def cross_correlation(
     pair: Pairing, window: Window, flavour_pairs: list[list[Flavour]], bootstrap_samples: int, seed: int
 ) -> CorrelationGrid:
     """The cross-correlation of a pair as arrays [flavour pair, x]."""
-    sides, matching = _sides(window, flavour_pairs, pair.sets), pair.matching()
+    sides = _sides(window, flavour_pairs, pair.sets)
+    matching = pair.matching()
     a, b = matching.select([side.values(pdf) for side, pdf in zip(sides, pair.sets, strict=True)])
     return CorrelationGrid(pair.label, sides[0], len(a), matching.correlation(a, b, bootstrap_samples, seed))
 
@@ -139,7 +146,8 @@ def f_correlation(
     seed: int,
 ) -> CorrelationGrid:
     """The F-correlation of a set as arrays [flavour pair, x]."""
-    sides, errors = _sides(window, flavour_pairs, (uncertain_pdf,)), uncertain_pdf.errors
+    sides = _sides(window, flavour_pairs, (uncertain_pdf,))
+    errors = uncertain_pdf.errors
     a, b = (side.values(uncertain_pdf) for side in sides)
     return CorrelationGrid(
         uncertain_pdf.label, sides[0], errors.count, correlation_within(errors, a, b, bootstrap_samples, seed)
@@ -151,12 +159,11 @@ f_correlations = collect("f_correlation", ("pdfs",))
 
 
 def _two_flavour_table(grid: CorrelationGrid, flavour_pairs: list[list[Flavour]], kind: str) -> pd.DataFrame:
-    first, second = (
-        np.repeat([flavour.name for flavour in side], len(grid.points.x)) for side in zip(*flavour_pairs, strict=True)
-    )
+    """One row for each two flavours and each x."""
+    count = len(grid.points.x)
     columns = {
-        "flavour_a": first,
-        "flavour_b": second,
+        "flavour_a": np.repeat([first.name for first, _ in flavour_pairs], count),
+        "flavour_b": np.repeat([second.name for _, second in flavour_pairs], count),
         "x": grid.points.index_columns()["x"],
     } | grid.columns()
     return table(columns, f"{kind} of {grid.label} at {grid.points.q:g} GeV, with its 1σ bootstrap error.")
@@ -165,7 +172,9 @@ def _two_flavour_table(grid: CorrelationGrid, flavour_pairs: list[list[Flavour]]
 def _two_flavour_plot(
     flavours: list[Flavour], suffix: str, caption: str, layers: list[Curve], points: Points, axes: Axes
 ) -> Plot:
-    (a, b), name = flavours, "_".join(filter(None, [flavours[0].name, flavours[1].name, suffix]))
+    """Correlations between two flavours, against x. `suffix` ends the figure's name."""
+    a, b = flavours
+    name = f"{a.name}_{b.name}_{suffix}" if suffix else f"{a.name}_{b.name}"
     title = at_scale(f"{a.tex}$ and ${b.tex}", points.q)
     return over_x(
         name,
@@ -182,6 +191,7 @@ def _two_flavour_plot(
 def _two_flavour_plots(
     grids: list[CorrelationGrid], flavour_pairs: list[list[Flavour]], caption: str, axes: Axes
 ) -> list[Plot]:
+    """One figure for each two flavours, with a curve for each grid."""
     return [
         _two_flavour_plot(
             flavours,
@@ -231,25 +241,15 @@ def plot_correlation_kinds(
     axes: Axes,
 ) -> list[Plot]:
     """A pair's cross-correlation against the two S-correlations, and against the F-correlation (Fig. 6)."""
-    within, plots = f_correlation(pair.sets[0], window, flavour_pairs, bootstrap_samples, seed), []
+    within = f_correlation(pair.sets[0], window, flavour_pairs, bootstrap_samples, seed)
+    plots = []
     for row, flavours in enumerate(flavour_pairs):
         same = s_correlation(pair, replace(window, flavours=tuple(flavours)), bootstrap_samples, seed)
         cross = cross_correlation.curve(row, 0, "cross-correlation")
-        against = {
-            "s": (
-                "S-correlations",
-                [same.curve(n, n + 1, f"S-correlation of ${f.tex}$") for n, f in enumerate(flavours)],
-            ),
-            "f": ("F-correlation", [within.curve(row, 3, f"F-correlation in {within.label}")]),
-        }
-        for suffix, (name, curves) in against.items():
-            plot = _two_flavour_plot(
-                flavours,
-                suffix,
-                f"cross-correlation of {pair.label} against the {name}",
-                [cross, *curves],
-                same.points,
-                axes,
-            )
+        s_curves = [same.curve(n, n + 1, f"S-correlation of ${flavour.tex}$") for n, flavour in enumerate(flavours)]
+        f_curves = [within.curve(row, 3, f"F-correlation in {within.label}")]
+        for suffix, kind, curves in (("s", "S-correlations", s_curves), ("f", "F-correlation", f_curves)):
+            caption = f"cross-correlation of {pair.label} against the {kind}"
+            plot = _two_flavour_plot(flavours, suffix, caption, [cross, *curves], same.points, axes)
             plots.append(replace(plot, title=f"{pair.label}: {plot.title}"))
     return plots

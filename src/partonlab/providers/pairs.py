@@ -11,12 +11,16 @@ from partonlab.sets.fits.pairing import MODES, Pairing
 from partonlab.sets.window import Window
 from partonlab.statistics import correlation
 
+_SIGNIFICANT = 0.01  # the p-value at or below which a pairing counts as real
+_HISTOGRAM_BINS = 20
+
 
 def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
     """How many replicas each fit has and shares, how they were paired, and what else the fits share."""
     rows = []
     for pair in pairs:
-        (a, b), shared = pair.sets, pair.shared_seeds()
+        a, b = pair.sets
+        shared = pair.shared_seeds()
         rows.append(
             {
                 "pair": pair.label,
@@ -46,6 +50,12 @@ def shuffled_correlations(pair: Pairing, region: Window, permutations: int, seed
 all_shuffled_correlations = collect("shuffled_correlations", ("pairs",))
 
 
+def _verdict(p_value: float) -> str:
+    if np.isnan(p_value):
+        return "undefined"
+    return "real pairing" if p_value <= _SIGNIFICANT else "no evidence of pairing"
+
+
 def permutation_test_table(
     pairs: list[Pairing], region: Window, all_shuffled_correlations: list[Array]
 ) -> pd.DataFrame:
@@ -53,14 +63,13 @@ def permutation_test_table(
     rows = []
     for pair, averages in zip(pairs, all_shuffled_correlations, strict=True):
         p_value = correlation.permutation_p_value(averages)
-        verdict = "undefined" if np.isnan(p_value) else "real pairing" if p_value <= 0.01 else "no evidence of pairing"
         rows.append(
             {
                 "pair": pair.label,
                 "mean_rho": averages[0],
                 "shuffled_spread": averages[1:].std(),
                 "p_value": p_value,
-                "verdict": verdict,
+                "verdict": _verdict(p_value),
             }
         )
     count = len(all_shuffled_correlations[0]) - 1
@@ -74,7 +83,7 @@ def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[
     """Each pair's mean S-correlation against the distribution for random pairings."""
     layers = []
     for position, (pair, averages) in enumerate(zip(pairs, all_shuffled_correlations, strict=True)):
-        counts, edges = np.histogram(np.nan_to_num(averages[1:]), 20)
+        counts, edges = np.histogram(np.nan_to_num(averages[1:]), _HISTOGRAM_BINS)
         bins = np.column_stack([edges[:-1], edges[1:]])
         layers.append(
             Curve(

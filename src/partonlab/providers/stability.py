@@ -15,10 +15,15 @@ from partonlab.seeds import generator
 from partonlab.sets.fits.pairing import Matching, Pairing
 from partonlab.sets.window import Window
 
+# Convergence is shown for this many numbers of replicas, evenly spaced in their logarithm, from the fewest to all.
+_CONVERGENCE_STEPS = 10
+_FEWEST_REPLICAS = 10
+
 
 def _averages(
     matching: Matching, a: Array, b: Array, region: Window, samples: int, seed: int
 ) -> Iterator[dict[str, Any]]:
+    """A row for each flavour, from the paired replicas `a` and `b` [replica, flavour, x]."""
     for row, flavour in enumerate(region.flavours):
         result = matching.correlation(a[:, row], b[:, row], samples, seed)
         yield {"flavour": flavour.name, "mean_rho": result.average, "error": result.average_error}
@@ -37,8 +42,11 @@ def scale_dependence_table(
     pair: Pairing, region: Window, scanned_scales: list[float], bootstrap_samples: int, seed: int
 ) -> pd.DataFrame:
     """That average at each scale of `Q0_scan`."""
-    points, matching, rows = region.on(pair.sets), pair.matching(), []
-    for q, *values in zip(scanned_scales, *(points.scan(pdf, scanned_scales) for pdf in pair.sets), strict=True):
+    points = region.on(pair.sets)
+    matching = pair.matching()
+    scans = [points.scan(pdf, scanned_scales) for pdf in pair.sets]
+    rows = []
+    for q, *values in zip(scanned_scales, *scans, strict=True):
         a, b = matching.select(values)
         rows += [{"Q0": q} | row for row in _averages(matching, a, b, region, bootstrap_samples, seed)]
     return table(rows, f"Mean S-correlation of {pair.label} against the scale.")
@@ -47,13 +55,13 @@ def scale_dependence_table(
 def convergence_table(pair: Pairing, region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
     """That average from ever more of the replicas, taken in a random order."""
     (a, b), matching = region.on(pair.sets).paired(pair)
-    order, rows = generator(seed, "convergence", len(a)).permutation(len(a)), []
-    for count in np.unique(np.geomspace(min(10, len(a)), len(a), 10).round().astype(int)).tolist():
+    order = generator(seed, "convergence", len(a)).permutation(len(a))
+    counts = np.geomspace(min(_FEWEST_REPLICAS, len(a)), len(a), _CONVERGENCE_STEPS).round().astype(int)
+    rows = []
+    for count in np.unique(counts).tolist():
         used = np.sort(order[:count])
-        part = replace(
-            matching,
-            weights=None if matching.weights is None else matching.weights[used] / matching.weights[used].sum(),
-        )
+        weights = None if matching.weights is None else matching.weights[used] / matching.weights[used].sum()
+        part = replace(matching, weights=weights)
         rows += [
             {"replicas": count} | row for row in _averages(part, a[used], b[used], region, bootstrap_samples, seed)
         ]
@@ -61,22 +69,17 @@ def convergence_table(pair: Pairing, region: Window, bootstrap_samples: int, see
 
 
 def _trend(frame: pd.DataFrame, pair: Pairing, region: Window, xlabel: str) -> Plot:
-    parts = [frame.iloc[row :: len(region.flavours)] for row in range(len(region.flavours))]
-    layers = tuple(
-        error_band(
-            f"${flavour.tex}$",
-            part.iloc[:, 0].to_numpy(float),
-            part["mean_rho"].to_numpy(),
-            part["error"].to_numpy(),
-            row,
-            dash=row,
-        )
-        for row, (flavour, part) in enumerate(zip(region.flavours, parts, strict=True))
-    )
+    """One of the tables above as a figure: a band for each flavour, against the table's first column."""
+    layers = []
+    for row, flavour in enumerate(region.flavours):
+        part = frame.iloc[row :: len(region.flavours)]
+        steps = part.iloc[:, 0].to_numpy(float)
+        rho = part["mean_rho"].to_numpy()
+        layers.append(error_band(f"${flavour.tex}$", steps, rho, part["error"].to_numpy(), row, dash=row))
     caption = (
         f"{frame.attrs['caption']} It is averaged over {region.xmin.value:g} < x < {region.xmax.value:g}; bands are 1σ."
     )
-    return Plot("", pair.label, caption, xlabel, "mean S-correlation", layers, "log", ymax=1.0, reference=0)
+    return Plot("", pair.label, caption, xlabel, "mean S-correlation", tuple(layers), "log", ymax=1.0, reference=0)
 
 
 def plot_scale_dependence(scale_dependence_table: pd.DataFrame, pair: Pairing, region: Window) -> Plot:

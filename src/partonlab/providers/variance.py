@@ -17,13 +17,15 @@ from partonlab.statistics.variance_split import VarianceSplit, split_variance
 _NO_REFITS = Note(
     "The variance is not split: no pair is two independent refits of one methodology to the same pseudodata."
 )
-_PARTS = ("data", "functional", "share")
+# A band of a variance that reaches zero is drawn down to this share of the total, which is 1% of σ.
+_LOWEST_SHARE_DRAWN = 1e-4
 
 
 def _splits(refits: list[Pairing], points: Points, samples: int, seed: int) -> list[VarianceSplit]:
     """One bootstrap of all the data replicas serves every methodology, so their errors are rightly correlated."""
     numbers = reduce(np.union1d, [group.matching().numbers for group in refits])
-    counts, found = bootstrap.resample_counts(len(numbers), samples, seed), []
+    counts = bootstrap.resample_counts(len(numbers), samples, seed)
+    found = []
     for group in refits:
         values, matching = points.paired(group)
         found.append(split_variance(values, counts[:, np.searchsorted(numbers, matching.numbers)], matching.weights))
@@ -31,6 +33,7 @@ def _splits(refits: list[Pairing], points: Points, samples: int, seed: int) -> l
 
 
 def _points(refits: list[Pairing], window: Window) -> Points:
+    """Those that all the refits cover."""
     return window.on(pdf for group in refits for pdf in group.sets)
 
 
@@ -45,15 +48,24 @@ def variance_split_table(
     """The data-driven and the functional variance, and the data's share, each with its 1σ bootstrap error."""
     if not refits:
         return _NO_REFITS
-    index, frames = _points(refits, window).index_columns(), []
+    index = _points(refits, window).index_columns()
+    frames = []
     for group, split in zip(refits, variance_splits, strict=True):
-        parts = {
-            name + suffix: getattr(split, name)[row].ravel()
-            for name in _PARTS
-            for row, suffix in enumerate(("", "_error"))
-        }
+        parts = {}
+        for name, (value, error) in {"data": split.data, "functional": split.functional, "share": split.share}.items():
+            parts[name] = value.ravel()
+            parts[f"{name}_error"] = error.ravel()
         frames.append(pd.DataFrame({"methodology": group.label} | index | parts))
     return table(pd.concat(frames, ignore_index=True), f"The variance of x·f at {window.q:g} GeV, split by its origin.")
+
+
+def _root_with_band(part: Array, total: Array) -> tuple[Array, tuple[Array, Array]]:
+    """√V and its 1σ band, for a part of the variance [value or error, x]. A negative estimate leaves a gap."""
+    value = np.where(part[0] > 0, part[0], np.nan)
+    error = part[1]
+    floor = np.minimum(value, _LOWEST_SHARE_DRAWN * total)
+    low = np.maximum(value - error, floor)
+    return np.sqrt(value), (np.sqrt(low), np.sqrt(value + error))
 
 
 def plot_variance_split(
@@ -69,13 +81,9 @@ def plot_variance_split(
         for colour, (group, split) in enumerate(zip(refits, variance_splits, strict=True)):
             total = split.data[0, row] + split.functional[0, row]
             for dash, (name, part) in enumerate((("data-driven", split.data), ("functional", split.functional))):
-                # A negative estimate has no root and is a gap. A band that reaches zero is drawn to 1% of σ.
-                value, error = np.where(part[0, row] > 0, part[0, row], np.nan), part[1, row]
-                value, low, high = np.sqrt(
-                    [value, np.maximum(value - error, np.minimum(value, 1e-4 * total)), value + error]
-                )
+                value, band = _root_with_band(part[:, row], total)
                 shade = colour if len(refits) > 1 else dash
-                found.append(Curve(f"{group.label}: {name}", points.x, value, shade, (low, high), dash=dash))
+                found.append(Curve(f"{group.label}: {name}", points.x, value, shade, band, dash=dash))
         return found
 
     return per_flavour(
@@ -134,7 +142,9 @@ def methodology_ranking_table(
                 "significance": float(ratio(lead[0], lead_error)),
             }
         )
-    frame = pd.DataFrame(rows).iloc[:, : 4 if len(rows) == 1 else None]
+    frame = pd.DataFrame(rows)
+    if len(rows) == 1:
+        frame = frame.drop(columns=["lead_over_next", "lead_error", "significance"])
     return table(frame, f"The data-driven share of the variance, averaged over {region}. Errors are 1σ.")
 
 

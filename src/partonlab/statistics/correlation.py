@@ -12,6 +12,8 @@ from partonlab.statistics.uncertainty import ErrorModel
 
 @dataclass(frozen=True)
 class Correlation:
+    """The arrays have the shape of one replica's values. They are NaN where either quantity does not vary."""
+
     rho: Array
     error: Array  # 1σ, from the bootstrap
     half_interval: Array  # of the resamples' central 95%
@@ -19,33 +21,54 @@ class Correlation:
     average_error: float
 
 
+def _resampled_rho(a: Array, b: Array, shares: Array, weights: Array | None) -> Array:
+    """ρ as [row of shares, point], for `a` and `b` [replica, point]."""
+    deviations_a = moments.centred(a, weights)
+    deviations_b = moments.centred(b, weights)
+    mean_a, variance_a = bootstrap.variances(shares, deviations_a)
+    mean_b, variance_b = bootstrap.variances(shares, deviations_b)
+    covariance = shares @ (deviations_a * deviations_b) - mean_a * mean_b
+    return np.asarray(np.clip(ratio(covariance, np.sqrt(variance_a) * np.sqrt(variance_b)), -1, 1))
+
+
 def paired_correlation(a: Array, b: Array, counts: Array, weights: Array | None = None) -> Correlation:
-    """Eq. 13 point by point, for replicas in matching order, resampled synchronously by `counts`."""
+    """ρ = (⟨ab⟩ − ⟨a⟩⟨b⟩) / (σ_a σ_b), point by point (Eq. 13).
+
+    `a` and `b` are [replica, ...], with their replicas in matching order. Both are resampled by the same `counts`
+    [sample, replica], so a resample never breaks a pair.
+    """
+    shape = a.shape[1:]
+    a = columns(a)
+    b = columns(b)
     shares = bootstrap.shares(counts, weights)
-    shape, a, b = a.shape[1:], columns(a), columns(b)
-    found = np.empty((3, a.shape[1]))
-    total, defined = np.zeros(len(shares)), np.zeros(len(shares))
+    rho, error, half_interval = np.empty((3, a.shape[1]))
+    average = bootstrap.PointAverage(len(shares))
     for block in bootstrap.point_blocks(shares, a.shape[1]):
-        da, db = moments.centred(a[:, block], weights), moments.centred(b[:, block], weights)
-        (mean_a, variance_a), (mean_b, variance_b) = (bootstrap.variances(shares, d) for d in (da, db))
-        covariance = shares @ (da * db) - mean_a * mean_b
-        rho = np.clip(ratio(covariance, np.sqrt(variance_a) * np.sqrt(variance_b)), -1, 1)
-        found[:, block] = rho[0], bootstrap.standard_error(rho[1:]), bootstrap.half_interval(rho[1:])
-        total += np.nansum(rho, axis=1)
-        defined += np.sum(~np.isnan(rho), axis=1)
-    averages = ratio(total, defined)
-    rho, error, half_interval = without_noise(found).reshape(3, *shape)
+        estimates = _resampled_rho(a[:, block], b[:, block], shares, weights)
+        rho[block] = estimates[0]
+        error[block] = bootstrap.standard_error(estimates[1:])
+        half_interval[block] = bootstrap.half_interval(estimates[1:])
+        average.add(estimates)
+    averages = average.means()
     return Correlation(
-        rho, error, half_interval, float(averages[0]), float(without_noise(bootstrap.standard_error(averages[1:])))
+        rho=without_noise(rho).reshape(shape),
+        error=without_noise(error).reshape(shape),
+        half_interval=without_noise(half_interval).reshape(shape),
+        average=float(averages[0]),
+        average_error=float(without_noise(bootstrap.standard_error(averages[1:]))),
     )
 
 
 def unit_columns(deviations: Array) -> Array:
+    """[member, point] with each column of length one, so that a dot product of two is their correlation."""
     return ratio(columns(deviations), moments.norms(columns(deviations)))
 
 
 def correlation_within(errors: ErrorModel, a: Array, b: Array, samples: int, seed: int) -> Correlation:
-    """Eq. 2 between two quantities of one set. A Hessian set has no sampling error: it is NaN."""
+    """The F-correlation (Eq. 2) between two quantities [member, ...] of one set.
+
+    For a Hessian set it is Σ_k Δa_k Δb_k / (σ_a σ_b) over the eigenvectors, and has no sampling error: that is NaN.
+    """
     if errors.is_monte_carlo:
         counts = bootstrap.resample_counts(errors.count, samples, seed)
         return paired_correlation(errors.core(a), errors.core(b), counts, errors.weights)
@@ -61,21 +84,28 @@ def correlation_matrix(deviations_a: Array, deviations_b: Array) -> Array:
 
 
 def paired_deviations(replicas: Array, weights: Array | None) -> Array:
+    """√w (f − ⟨f⟩) as [replica, point], up to a common factor: sums of their products are covariances."""
     deviations = columns(moments.centred(replicas, weights))
-    return deviations if weights is None else np.asarray(deviations * np.sqrt(weights)[:, None])
+    if weights is None:
+        return deviations
+    return np.asarray(deviations * np.sqrt(weights)[:, None])
 
 
 def shuffled_averages(a: Array, b: Array, permutations: int, seed: int, weights: Array | None = None) -> Array:
-    """The correlation averaged over points: first as paired, then under random pairings."""
-    unit_a, unit_b = (unit_columns(paired_deviations(values, weights)) for values in (a, b))
+    """The correlation of `a` and `b` [replica, ...] averaged over points: first as paired, then paired at random."""
+    unit_a = unit_columns(paired_deviations(a, weights))
+    unit_b = unit_columns(paired_deviations(b, weights))
     defined = ~np.isnan(unit_a[0] + unit_b[0])
-    # Any pairing's average is then a sum of N entries of this matrix.
+    # [replica of a, replica of b]. Any pairing's average is the sum of one entry from each row and column.
     overlaps = ratio(unit_a[:, defined] @ unit_b[:, defined].T, defined.sum())
-    rng, rows = seeds.generator(seed, "permutation", len(a)), np.arange(len(a))
+    rng = seeds.generator(seed, "permutation", len(a))
+    rows = np.arange(len(a))
     shuffled = [overlaps[rows, rng.permutation(rows)].sum() for _ in range(permutations)]
     return np.array([np.trace(overlaps), *shuffled])
 
 
 def permutation_p_value(averages: Array) -> float:
-    """One-scales_of_knots; the real pairing counts as one of the permutations, so it is never zero."""
-    return np.nan if np.isnan(averages[0]) else float(np.mean(averages >= averages[0]))
+    """The one-sided p-value from `shuffled_averages`. The real pairing counts as a permutation, so it is never zero."""
+    if np.isnan(averages[0]):
+        return np.nan
+    return float(np.mean(averages >= averages[0]))

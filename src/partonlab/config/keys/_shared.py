@@ -10,15 +10,19 @@ axis_scale = choice(["log", "linear"], lin="linear")
 
 
 def same(value: Any) -> Any:
+    """The value as it is."""
     return value
 
 
 def alone(value: Any) -> list[Any]:
+    """A list of one: from `pair` to `pairs`, say."""
     return [value]
 
 
 def only(plural: str) -> Callable[[Sequence[Any]], Any]:
-    def only(values: Sequence[Any]) -> Any:
+    """The conversion from a list, the key `plural`, to its one entry."""
+
+    def convert(values: Sequence[Any]) -> Any:
         if len(values) != 1:
             raise InputError(
                 f"This action takes one of the {len(values)} `{plural}`. "
@@ -26,4 +30,4 @@ def only(plural: str) -> Callable[[Sequence[Any]], Any]:
             )
         return values[0]
 
-    return only
+    return convert

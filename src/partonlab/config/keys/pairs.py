@@ -8,6 +8,7 @@ from partonlab.config.context import context_of, open_group
 from partonlab.config.definitions import set_spec
 from partonlab.config.keys._shared import alone, only
 from partonlab.engine.registry import Key
+from partonlab.engine.scope import Scope
 from partonlab.observables.kinematics import read_kinematics
 from partonlab.parsers import integer, list_of, number
 from partonlab.sets.flavours import flavour
@@ -17,9 +18,14 @@ _refits = specs.group_parser(set_spec, 100)
 
 
 def _flavour_pairs(value: Any) -> list[Any]:
+    """A list of pairs of flavours; `[u, d]` is one pair."""
     is_flat = parsers.is_list(value) and not any(map(parsers.is_list, value))
     pair = list_of("flavour_pairs", flavour, 2, 2)
     return list(list_of("flavour_pairs", pair)([value] if is_flat else value))
+
+
+def _open_kinematics(file: str, scope: Scope) -> Any:
+    return read_kinematics(context_of(scope).finder.open_file(file))
 
 
 KEYS = {
@@ -63,6 +69,6 @@ KEYS = {
         "A table with the columns dataset, x and Q2. By default the toy fits' data.",
         parsers.text,
         None,
-        lambda file, scope: read_kinematics(context_of(scope).finder.open_file(file)),
+        bind=_open_kinematics,
     ),
 }

@@ -8,7 +8,7 @@ from partonlab.config import specs
 from partonlab.config.definitions import seed_value
 from partonlab.config.keys._shared import same
 from partonlab.engine.registry import Key
-from partonlab.errors import InputError, nearest
+from partonlab.errors import MISSPELLING, InputError, suggestion
 from partonlab.parsers import BadValue, list_of
 from partonlab.places import place
 
@@ -16,11 +16,13 @@ _META = ("title", "author", "date", "keywords", "description")
 
 
 def _meta(value: Any) -> dict[str, str]:
+    """Any entries, as text, but none that is a known one misspelled."""
     if not isinstance(value, Mapping):
         raise BadValue("a mapping such as {title: …, author: …}")
     for key in value:
-        if key not in _META and (near := nearest(key, _META, 0.75)):
-            raise InputError(f"Unknown key '{key}' in meta. Did you mean '{near[0]}'?", where=place(value, key))
+        hint = suggestion(key, _META, MISSPELLING)
+        if key not in _META and hint:
+            raise InputError(f"Unknown key '{key}' in meta.{hint}", where=place(value, key))
     words = list_of("meta", parsers.text, 0)
     return {key: ", ".join(specs.entry(value, key, words)) for key in value if value[key] not in (None, [], "")}
 

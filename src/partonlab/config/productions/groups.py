@@ -17,6 +17,7 @@ from partonlab.sets.fits.pairing import Pairing
 
 @reads("pairs", "methodologies")
 def refits(scope: Scope) -> list[Pairing]:
+    """The groups of refits whose variance is split: `methodologies`, or else those `pairs` that are refits."""
     if not scope.has("methodologies"):
         if not scope.has("pairs"):
             raise InputError(
@@ -25,19 +26,22 @@ def refits(scope: Scope) -> list[Pairing]:
         return [pair for pair in scope["pairs"] if pair.why_not_refits() is None]
     groups: list[Pairing] = scope["methodologies"]
     for group in groups:
-        if group.mode == "verified" and (reason := group.why_not_refits()):
+        reason = group.why_not_refits()
+        if group.mode == "verified" and reason:
             message = f"{group.label} are not independent refits of one methodology: {reason}."
             raise InputError(f"{message} To treat them as such regardless, set `pairing: replica_id`.", "methodologies")
     return groups
 
 
 def combination(pdf: PdfSet) -> DerivedSet:
+    """`pdf`, which must be made with `combine`."""
     if not isinstance(pdf, DerivedSet) or pdf.definition.method.operation != COMBINE:
         raise InputError(f"This action needs a set made with `combine`, and {pdf.name} is not one.", "pdf")
     return pdf
 
 
 def correlated_combination(combination: DerivedSet) -> DerivedSet:
+    """That combination, whose method must pair the replicas of its inputs."""
     if not combination.traits.is_correlated:
         raise InputError(
             f"This action needs `method: average` or `method: blue`, and {combination.name} is a union.",

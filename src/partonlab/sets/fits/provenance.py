@@ -8,8 +8,8 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from partonlab.errors import InputError
 from partonlab.seeds import digest
+from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.info import Info
 
 # Keys of an n3fit runcard that are known to leave the pseudodata and their split alone.
@@ -58,9 +58,9 @@ class Provenance:
         try:
             card = YAML(typ="safe").load(content)
         except YAMLError as error:
-            raise InputError(f"it is not valid YAML ({' '.join(str(error).split())})") from None
+            raise FileFault(f"it is not valid YAML ({' '.join(str(error).split())})") from None
         if not isinstance(card, dict):
-            raise InputError("it is not an n3fit runcard")
+            raise FileFault("it is not an n3fit runcard")
         if isinstance(fitting := card.get("fitting"), dict):
             fitting.pop("savepseudodata", None)
             # Older runcards keep their seeds under `fitting`.
