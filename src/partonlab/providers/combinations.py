@@ -26,15 +26,21 @@ from partonlab.statistics import distances, moments
 _MOST_INPUTS_DRAWN = 4
 
 
+def _as_text(value: criteria.Value) -> str:
+    if value is None:
+        return "—"
+    return value if isinstance(value, str) else f"{value:.10g}"
+
+
 def _header_rows(sources: Sequence[PdfSet]) -> list[list[str]]:
-    """For each criterion that headers record: its name, each input's value, and a verdict."""
-    found = {description: [read(pdf) for pdf in sources] for description, read in criteria.CRITERIA.values()}
+    """For each criterion of the theory: its name, each input's value, and a verdict."""
+    found = {criterion.description: criterion.values(sources) for criterion in criteria.CRITERIA.values()}
     for key in ("MCharm", "MBottom", "NumFlavors"):
         found[key] = [header.number(pdf.info, key) for pdf in sources]
     rows = []
     for name, values in found.items():
         verdict = "same" if criteria.agree(values) else "differs"
-        cells = ["—" if value is None else f"{value:.10g}" for value in values]
+        cells = [_as_text(value) for value in values]
         rows.append([name, *cells, "not recorded" if None in values else verdict])
     schemes = [header.word(pdf.info, "FlavorScheme", "—") for pdf in sources]
     rows.append(["flavour scheme", *schemes, "same" if len(set(schemes)) == 1 else "differs"])

@@ -42,6 +42,7 @@ class DerivedSet(PdfSet):
         if self.variations:
             self.info["ErrorType"] = "+".join((self.kind, *self.variations))
         self.flavours = tuple(sorted({code for pdf in self.sources for code in pdf.flavours}))
+        self._left_out: set[int] = set()
         self.domain = Domain.common(pdf.domain for pdf in self.sources)
         if self.domain.xmin >= self.domain.xmax or self.domain.qmin > self.domain.qmax:
             raise InputError(f"The sets that make up {self.name} have no range of x and Q in common.")
@@ -60,7 +61,17 @@ class DerivedSet(PdfSet):
     def scan_sources(
         self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
     ) -> Iterator[tuple[Array, ...]]:
-        return zip(*(pdf.scan(codes, requests, extrapolate) for pdf in self.sources), strict=True)
+        """For each request, the values [member, flavour, x] of each source."""
+        scans = zip(*(pdf.scan(codes, requests, extrapolate) for pdf in self.sources), strict=True)
+        is_kept = np.array([code not in self._left_out for code in codes])
+        if is_kept.all():
+            return scans
+        return (tuple(np.where(is_kept[:, None], values, 0.0) for values in parts) for parts in scans)
+
+    def leave_out(self, codes: set[int]) -> None:
+        """Make these partons zero, although a source has them. For a method to call as it builds the set."""
+        self._left_out = self._left_out | codes
+        self.flavours = tuple(code for code in self.flavours if code not in codes)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.methods.base import COMBINE, LinearMethod, Option
-from partonlab.methods.combination.criteria import CRITERIA
+from partonlab.methods.combination.criteria import CRITERIA, content_notices, unshared_photon
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import DerivedSet
+from partonlab.sets.definition import Definition
+from partonlab.sets.derived import DerivedSet, LinearSet
 from partonlab.sets.fits.pairing import Pairing
 
 ACCEPT = Option(f"The differences between the sets to combine regardless: {', '.join(CRITERIA)}.", None, [])
@@ -35,6 +36,14 @@ class Combination(LinearMethod):
     @abstractmethod
     def input_weights(self, values: Sequence[Array], pairing: Pairing | None) -> Array:
         """[input, …]: the weight of each input at each point, from its values [member, …]."""
+
+    def build(self, definition: Definition) -> LinearSet:
+        pdf = super().build(definition)
+        pdf.leave_out(unshared_photon(definition.sources))
+        return pdf
+
+    def notices(self, pdf: DerivedSet) -> list[str]:
+        return content_notices(pdf.name, pdf.sources)
 
     def require_pairing(self, pairing: Pairing) -> None:
         """Refuse a pairing that is too small for the method."""

@@ -1,35 +1,91 @@
 """Whether sets are alike enough to be combined (arXiv:2110.08274, section 3.1)."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
+from partonlab.sets.content import partons_present
+from partonlab.sets.flavours import PHOTON
 from partonlab.sets.theory import alphas_at_z, particle, perturbative_order
+
+Value: TypeAlias = float | str | None  # None where a header does not say
 
 # Headers give one nominal α_s(M_Z) with different rounding: 0.118, 0.117997, 0.1180024.
 _SAME = 5e-5
 
+
+@dataclass(frozen=True)
+class Criterion:
+    description: str
+    values: Callable[[Sequence[PdfSet]], Sequence[Value]]  # one for each set
+
+
+def _partons(sets: Sequence[PdfSet]) -> list[frozenset[int]]:
+    """At the highest scale that all reach, where each has all the quarks that it ever has in common with the others."""
+    q = min(pdf.domain.qmax for pdf in sets)
+    return [partons_present(pdf, max(q, pdf.domain.qmin)) for pdf in sets]
+
+
+def _photons(sets: Sequence[PdfSet]) -> list[str]:
+    return ["yes" if PHOTON in partons else "no" for partons in _partons(sets)]
+
+
+def _quark_flavours(sets: Sequence[PdfSet]) -> list[int]:
+    return [len({abs(code) for code in partons if abs(code) <= 6}) for partons in _partons(sets)]
+
+
+# By the word with which a runcard accepts a difference.
 CRITERIA = {
-    "particle": ("particle", particle),
-    "order": ("perturbative order (0 is LO)", perturbative_order),
-    "alphas": ("α_s(M_Z)", alphas_at_z),
+    "particle": Criterion("particle", lambda sets: [particle(pdf) for pdf in sets]),
+    "order": Criterion("perturbative order (0 is LO)", lambda sets: [perturbative_order(pdf) for pdf in sets]),
+    "alphas": Criterion("α_s(M_Z)", lambda sets: [alphas_at_z(pdf) for pdf in sets]),
+    "photon": Criterion("photon content", _photons),
+    "flavours": Criterion("quark flavours that are not zero", _quark_flavours),
 }
 
 
-def agree(values: Sequence[float | None]) -> bool:
-    known = [value for value in values if value is not None]
-    return not known or max(known) - min(known) <= _SAME
+def agree(values: Sequence[Value]) -> bool:
+    words = {value for value in values if isinstance(value, str)}
+    numbers = [value for value in values if isinstance(value, int | float)]
+    return len(words) <= 1 and (not numbers or max(numbers) - min(numbers) <= _SAME)
 
 
-def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str]) -> None:
+def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str], expected: Collection[str] = ()) -> None:
+    """Refuse differences that the runcard has not `accepted`, other than those that are `expected`."""
     found = {}
-    for key, (description, read) in CRITERIA.items():
-        values = [read(pdf) for pdf in sets]
-        if key not in accepted and not agree(values):
+    for word, criterion in CRITERIA.items():
+        if word in accepted or word in expected:
+            continue
+        values = criterion.values(sets)
+        if not agree(values):
             listed = ", ".join(f"{pdf.name}: {value}" for pdf, value in zip(sets, values, strict=True))
-            found[key] = f"{description} ({listed})"
+            found[word] = f"{criterion.description} ({listed})"
     if found:
-        keys = ", ".join([*accepted, *found])
+        words = ", ".join([*accepted, *found])
         raise InputError(
-            f"The sets differ in {' and in '.join(found.values())}. To combine them anyway, add `accept: [{keys}]`."
+            f"The sets differ in {' and in '.join(found.values())}. To combine them anyway, add `accept: [{words}]`."
         )
+
+
+def unshared_photon(sets: Sequence[PdfSet]) -> set[int]:
+    """The photon's code, if only some of the sets have one: their mixture would have a fraction of it."""
+    return set() if agree(_photons(sets)) else {PHOTON}
+
+
+def content_notices(name: str, sets: Sequence[PdfSet]) -> list[str]:
+    """What accepting a difference in flavour content did to the set `name`."""
+    notices = []
+    if unshared_photon(sets):
+        notices.append(
+            f"{name} has no photon, because only some of its inputs have one. "
+            "Their members lack the momentum that it carried."
+        )
+    counts = _quark_flavours(sets)
+    if not agree(counts):
+        notices.append(
+            f"{name} mixes sets with {min(counts)} and {max(counts)} quark flavours. Its heavier quarks are zero in "
+            "some members, so their central values are too low and their uncertainties mean nothing."
+        )
+    return notices

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from partonlab import limits
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import listed
@@ -27,7 +28,7 @@ class Pdf4lhc(Combination):
 
     name = "pdf4lhc"
     title = "random shares"
-    revision = 1
+    revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,
@@ -95,7 +96,13 @@ def _share(definition: Definition) -> int:
     counts = [(pdf, pdf.size or pdf.errors.count) for pdf in definition.sources if pdf.kind == "replicas"]
     size = definition["size"]
     if size is None:
-        return min((count for _, count in counts), default=_HESSIAN_SHARE)
+        largest = min((count for _, count in counts), default=_HESSIAN_SHARE)
+        total = largest * len(definition.sources)
+        if total > limits.MEMBERS:
+            raise InputError(
+                f"The union would have {total:,} replicas, over the limit of {limits.MEMBERS:,}. Give a lower `size`."
+            )
+        return largest
     share: int = size // len(definition.sources)
     for pdf, count in counts:
         if count < share and not pdf.is_weighted:

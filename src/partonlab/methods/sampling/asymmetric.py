@@ -9,7 +9,7 @@ class Asymmetric(Sampling):
     """Replicas that keep the asymmetry of the errors, and whose mean is the central member."""
 
     name = "asymmetric"
-    revision = 1
+    revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,

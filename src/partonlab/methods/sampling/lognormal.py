@@ -40,7 +40,7 @@ class LogNormal(Sampling):
     """Asymmetric sampling of ln f, so that replicas are positive where all the members are."""
 
     name = "lognormal"
-    revision = 1
+    revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,

@@ -12,7 +12,7 @@ class WattThorne(Sampling):
     """
 
     name = "watt_thorne"
-    revision = 1
+    revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,
