@@ -3,6 +3,7 @@
 import logging
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +27,7 @@ from partonlab.statistics.uncertainty import ErrorModel
 
 log = logging.getLogger(__name__)
 
-_THEORY = dglap.Theory(loops=2, alphas=0.118, alphas_scale=Z_MASS, masses=(1.4, 4.75, 1e10))
+_THEORY = dglap.Theory(loops=2, alphas=catalogue.NOMINAL_ALPHAS, alphas_scale=Z_MASS, masses=(1.4, 4.75, 1e10))
 _LAYOUT = Layout(
     np.concatenate([np.geomspace(1e-7, 1e-3, 14)[:-1], np.geomspace(1e-3, 0.2, 22)[:-1], np.linspace(0.2, 1, 21)]),
     np.array([1.5, 1.7, 2.1, 2.7, 3.5, 4.75, 4.75, 7, 12, 25, 70, 250, 1200, 10_000]),
@@ -37,12 +38,13 @@ _PARTONS = ((21,), (2,), (1,), (2, -2), (1, -1), (3, -3))
 _CONTENT = np.array([[code in partons for code in dglap.CODES] for partons in _PARTONS], dtype=float)
 
 
-def _evolution() -> tuple[Array, Array]:
+@cache
+def _evolution(alphas_at_z: float) -> tuple[Array, Array]:
     """The evolution operator [function, x, Q knot, flavour, x knot], and α_s at the Q knots."""
     x = _LAYOUT.x
     # Evolution is linear, so evolving one bump at each knot serves every replica of every toy.
     bumps = np.einsum("fc,ij->ficj", _CONTENT, np.eye(len(x))).reshape(-1, len(dglap.CODES), len(x))
-    evolved, alphas = dglap.evolve(bumps, x, _LAYOUT, _THEORY)
+    evolved, alphas = dglap.evolve(bumps, x, _LAYOUT, replace(_THEORY, alphas=alphas_at_z))
     evolved[:, 0] = bumps[:, 1:-1]  # the starting scale, free of hoppet's interpolation
     return evolved.reshape(len(_PARTONS), len(x), *evolved.shape[1:]), alphas
 
@@ -80,21 +82,23 @@ def _sum_rules_and_truth() -> tuple[Array, Array]:
 
 
 @cache
-def _setup() -> tuple[fitting.Problem, Array, Array]:
-    """What all toys share: the problem, the evolution operator, and α_s."""
-    operator, alphas = _evolution()
-    predictions, errors = _measurements(operator)
+def _problem(alphas_at_z: float) -> fitting.Problem:
+    """The same data for every toy, to be fitted with the evolution for this α_s."""
     sum_rules, truth = _sum_rules_and_truth()
-    predictions /= (np.tensordot(predictions, truth) * errors)[:, None, None]
-    measured = np.tensordot(predictions, truth) + generator(0, "measurement").standard_normal(len(errors))
-    return fitting.Problem(_LAYOUT.x, predictions, sum_rules, measured), operator, alphas
+    nominal, relative_errors = _measurements(_evolution(catalogue.NOMINAL_ALPHAS)[0])
+    errors = (np.tensordot(nominal, truth) * relative_errors)[:, None, None]
+    noise = generator(0, "measurement").standard_normal(len(errors))
+    measured = np.tensordot(nominal / errors, truth) + noise
+    predictions, _ = _measurements(_evolution(alphas_at_z)[0])
+    return fitting.Problem(_LAYOUT.x, predictions / errors, sum_rules, measured)
 
 
 class _Toy(PdfSet):
     def __init__(self, name: str) -> None:
         fit = catalogue.FITS[name]
-        problem, operator, self._alphas = _setup()
-        functions, self._numbers = fitting.fit_replicas(problem, fit)
+        self._alphas_at_z = fit.alphas
+        operator, self._alphas = _evolution(fit.alphas)
+        functions, self._numbers = fitting.fit_replicas(_problem(fit.alphas), fit)
         members = np.concatenate([functions.mean(axis=0)[None], functions])
         self._table = np.tensordot(members, operator)  # [member, Q knot, flavour, x knot]
         for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
@@ -126,7 +130,7 @@ class _Toy(PdfSet):
         return scan_table(self, _LAYOUT, self._table, codes, requests, extrapolate)
 
     def couplings(self) -> Couplings:
-        return Couplings.shared(_LAYOUT.q, self._alphas, _THEORY.alphas, self.members)
+        return Couplings.shared(_LAYOUT.q, self._alphas, self._alphas_at_z, self.members)
 
     def own_layouts(self) -> list[Layout]:
         return [_LAYOUT]

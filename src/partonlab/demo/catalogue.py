@@ -5,6 +5,8 @@ from pathlib import Path
 
 import platformdirs
 
+NOMINAL_ALPHAS = 0.118  # at M_Z. The made-up data have it, whatever a fit assumes
+
 
 @dataclass(frozen=True)
 class Methodology:
@@ -26,6 +28,7 @@ class ToyFit:
     preprocessing_seed: int
     data_seed: int = 1
     replicas: int = 200
+    alphas: float = NOMINAL_ALPHAS
 
 
 FITS = {
@@ -41,6 +44,13 @@ FITS = {
 } | {
     f"demo_refit_{number}": ToyFit("a small refit of demo_a", EFFICIENT, 10 + number, 10 + number, replicas=60)
     for number in range(1, 11)
+}
+FITS |= {
+    f"{name}_as_0{1000 * alphas:.0f}": replace(
+        FITS[name], description=f"{name} at alpha_s(MZ) = {alphas}", alphas=alphas
+    )
+    for name in ("demo_a", "demo_basic_a")
+    for alphas in (0.117, 0.119)
 }
 
 
