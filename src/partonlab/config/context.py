@@ -94,7 +94,7 @@ class Context:
         if reads > limits.SOURCES:
             raise InputError(f"This set would be made from more than {limits.SOURCES} uses of other sets.")
         if not name:
-            origin = "_".join(source.name for source in sources)[:80]
+            origin = "_".join(source.name for source in sources[: spec.operation.most_sources])[:80]
             name = f"{origin}_{method.name}{options.get('size') or ''}"
         pdf = method.build(Definition(name, method, sources, options))
         self._derived[spec, scope["backend"]] = pdf
@@ -108,7 +108,8 @@ def _all_options(spec: DerivedSpec, method: Method, top: Scope) -> dict[str, Any
     options = {}
     for name, option in method.options.items():
         if name in given:
-            value = given[name] if option.parse else _opened(name, given[name], top)
+            is_like_a_key = option.parse is None and name != spec.operation.option_with_sets
+            value = _opened(name, given[name], top) if is_like_a_key else given[name]
         elif option.default is Default.FROM_RUNCARD:
             value = top[name]
         else:

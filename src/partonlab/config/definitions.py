@@ -28,6 +28,7 @@ class DerivedSpec:
     operation: Operation
     sources: tuple[SetSpec, ...]
     written: Mapping[str, Any]  # the runcard's own mapping
+    groups: list[list[int]]  # for an option that holds lists of sets: their positions among the sources
 
 
 def _derived_spec(operation: Operation, value: dict[str, Any]) -> DerivedSpec:
@@ -35,7 +36,15 @@ def _derived_spec(operation: Operation, value: dict[str, Any]) -> DerivedSpec:
     where = place(value, operation.name)
     source_list = parsers.list_of(operation.name, set_spec, operation.fewest_sources, operation.most_sources)
     sources = parse(operation.name, source_list, value[operation.name], where)
-    return DerivedSpec(operation, tuple(SetSpec(source.target, source.label, where) for source in sources), value)
+    sources = [SetSpec(source.target, source.label, where) for source in sources]
+    groups = []
+    if operation.option_with_sets:
+        option = operation.option_with_sets
+        lists_of_sets = parsers.list_of(option, parsers.list_of(option, set_spec))
+        for group in entry(value, option, lists_of_sets) or ():
+            groups.append(list(range(len(sources), len(sources) + len(group))))
+            sources += [SetSpec(source.target, source.label, place(value, option)) for source in group]
+    return DerivedSpec(operation, tuple(sources), value, groups)
 
 
 def chosen_method(spec: DerivedSpec, methods: Methods, defaults: Defaults) -> Method:
@@ -51,7 +60,10 @@ def given_options(spec: DerivedSpec, method: Method, keys: Mapping[str, Key]) ->
     require_keys(spec.written, (spec.operation.name, "method", "label", *method.options), owner)
     given = {}
     for name, option in method.options.items():
-        value = entry(spec.written, name, option.parse or keys[name].parse)
+        if name == spec.operation.option_with_sets:
+            value: Any = spec.groups
+        else:
+            value = entry(spec.written, name, option.parse or keys[name].parse)
         if option.default is Default.REQUIRED and value in (None, []):
             raise InputError(f"{owner} needs `{name}`.")
         if value is not None:

@@ -15,8 +15,9 @@ from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
 SAMPLE = Operation("sample", 1, 1)
 COMBINE = Operation("combine", 2, limits.SOURCES)
 COMPRESS = Operation("compress", 1, 1)
+BUNDLE = Operation("bundle", 1, 1, option_with_sets="alphas")
 UPDATE = Operation("update", 1, 1)
-OPERATIONS = {operation.name: operation for operation in (SAMPLE, COMBINE, COMPRESS, UPDATE)}
+OPERATIONS = {operation.name: operation for operation in (SAMPLE, COMBINE, COMPRESS, BUNDLE, UPDATE)}
 
 _DECLARATIONS = ("name", "operation", "revision", "traits", "options")
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from partonlab.errors import InputError
+from partonlab.methods import bundle
 from partonlab.methods.base import Method
 from partonlab.methods.combination import average, blue, pdf4lhc
 from partonlab.methods.compression import affinity, cmc, mc2h, meta, smpdf, weighted
@@ -45,5 +46,6 @@ METHODS = Methods(
         mc2h.Mc2h(),
         smpdf.Smpdf(),
         meta.Meta(),
+        bundle.Bundle(),
     ]
 )

@@ -18,6 +18,7 @@ class Weights(Enum):
     NEVER = auto()
     ALWAYS = auto()
     IF_A_SOURCE_HAS = auto()
+    IF_THE_FIRST_SOURCE_HAS = auto()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,8 @@ class Operation:
     name: str
     fewest_sources: int
     most_sources: int
+    # An option whose value is lists of further sets. They join the sources, and the method gets their positions.
+    option_with_sets: str | None = None
 
 
 class Derivation(Protocol):

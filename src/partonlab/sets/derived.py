@@ -51,6 +51,8 @@ class DerivedSet(PdfSet):
     def is_weighted(self) -> bool:
         if self.traits.weights is Weights.IF_A_SOURCE_HAS:
             return any(pdf.is_weighted for pdf in self.sources)
+        if self.traits.weights is Weights.IF_THE_FIRST_SOURCE_HAS:
+            return self.sources[0].is_weighted
         return self.traits.weights is Weights.ALWAYS
 
     @property
