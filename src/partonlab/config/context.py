@@ -36,7 +36,7 @@ class Context:
     finder: Finder
     output: OutputFolder
     methods: Methods = METHODS
-    written_sets: dict[str, str] = field(default_factory=dict)  # name: key
+    table_owners: dict[str, PdfSet] = field(default_factory=dict)  # by a table's fingerprint, the one set it serves
     _derived: dict[tuple[DerivedSpec, str], PdfSet] = field(default_factory=dict)
     _reads: dict[str, int] = field(default_factory=dict)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from partonlab import parsers
 from partonlab.config.specs import SetSpec, entry
-from partonlab.engine.registry import Key
-from partonlab.engine.runcard import rename_scale
+from partonlab.engine.registry import Key, aliases_of
+from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.scope import Defaults
 from partonlab.errors import InputError, nearest
 from partonlab.methods.base import OPERATIONS, Default, Method
@@ -27,12 +27,11 @@ class DerivedSpec:
 
     operation: Operation
     sources: tuple[SetSpec, ...]
-    written: Mapping[str, Any]  # the runcard's own mapping
+    written: dict[str, Any]  # the runcard's own mapping
     groups: list[list[int]]  # for an option that holds lists of sets: their positions among the sources
 
 
 def _derived_spec(operation: Operation, value: dict[str, Any]) -> DerivedSpec:
-    rename_scale(value)
     where = place(value, operation.name)
     source_list = parsers.list_of(operation.name, set_spec, operation.fewest_sources, operation.most_sources)
     sources = parse(operation.name, source_list, value[operation.name], where)
@@ -56,6 +55,7 @@ def chosen_method(spec: DerivedSpec, methods: Methods, defaults: Defaults) -> Me
 
 def given_options(spec: DerivedSpec, method: Method, keys: Mapping[str, Key]) -> dict[str, Any]:
     """The options that a spec gives, parsed. An unknown or a missing one is refused."""
+    rename_aliases(spec.written, aliases_of(keys))
     owner = f"`{spec.operation.name}` with `method: {method.name}`"
     require_keys(spec.written, (spec.operation.name, "method", "label", *method.options), owner)
     given = {}

@@ -70,11 +70,12 @@ def _agreement_rows(sources: Sequence[PdfSet], points: Points) -> list[list[str]
 def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
     """The inputs against the criteria of section 3.1 of the correlation paper."""
     sources = combination.sources
-    rows = _header_rows(sources) + _agreement_rows(sources, region.on([combination]))
+    points = region.on([combination])
+    rows = _header_rows(sources) + _agreement_rows(sources, points)
     for name in ("global data set", "functional uncertainty included"):
         rows.append([name, *("—" for _ in sources), "not recorded"])
     frame = pd.DataFrame(rows, columns=["criterion", *(pdf.label for pdf in sources), "verdict"])
-    caption = f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {region}."
+    caption = f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {points}."
     return table(frame, caption)
 
 
@@ -121,7 +122,7 @@ def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes
 
 def _partons(combination: DerivedSet, window: Window) -> Points:
     """BLUE's weights belong to the flavour basis, so another basis shows those of the flavours in it."""
-    if any(len(element.content) > 1 for element in window.flavours):
+    if any(not element.is_parton for element in window.flavours):
         window = replace(
             window,
             flavours=tuple(flavour(code) for code in codes_of(window.flavours) if code in combination.flavours),
@@ -212,7 +213,8 @@ def combination_scaling_table(correlated_combination: DerivedSet, region: Window
     """How the σ of each method changes as more of the inputs are combined, relative to one input's."""
     pairing = correlated.pairing_of(correlated_combination.definition)
     require_enough_replicas(pairing)
-    values, matching = region.on(pairing.sets).paired(pairing)
+    points = region.on(pairing.sets)
+    values, matching = points.paired(pairing)
     paired = np.stack(values)  # [input, replica, flavour, x]
     weights = matching.weights
     centrals = np.array([moments.mean(replicas, weights) for replicas in paired])
@@ -228,7 +230,7 @@ def combination_scaling_table(correlated_combination: DerivedSet, region: Window
         }
         unit = np.sqrt(np.mean(sigmas[:count] ** 2, axis=0))
         rows.append({"sets": count} | {method: float(defined_mean(ratio(s, unit))) for method, s in found.items()})
-    return table(rows, f"σ of a combination over the RMS σ of its inputs, averaged over {region}.")
+    return table(rows, f"σ of a combination over the RMS σ of its inputs, averaged over {points}.")
 
 
 def plot_combination_scaling(combination_scaling_table: pd.DataFrame) -> Plot:
