@@ -110,19 +110,20 @@ class Templates:
     """Finds and parses templates, and keeps their text for the archive.
 
     A runcard may be a stranger's, so it can name only Markdown files that really lie within `folders`.
-    With `archived`, as in a rerun, no file is read at all.
+    The texts of `archived` come before any file. With those and no `folders`, as in a rerun, no file is read at all.
     """
 
     def __init__(self, folders: Sequence[Path] = (), archived: Mapping[str, str] | None = None) -> None:
-        self._folders = [folder.resolve() for folder in (*folders, SHIPPED)]
-        self._archived = archived
+        reads_files = bool(folders) or archived is None
+        self._folders = [folder.resolve() for folder in (*folders, SHIPPED)] if reads_files else []
+        self._archived = archived or {}
         self.texts: dict[str, str] = {}
         self._bytes_left = 0  # for the template being parsed, with all that it includes
 
     def _read(self, name: str) -> str | None:
         """The text of the first file of that name; None if there is none."""
-        if self._archived is not None:
-            return self._archived.get(name)
+        if name in self._archived:
+            return self._archived[name]
         for folder in self._folders:
             path = folder / expanded(name)
             if not path.is_file():

@@ -1,14 +1,117 @@
-"""The outcome of a search: the members, weights or directions that an optimiser chose."""
+"""The outcome of a search: the members, weights or directions that an optimiser chose.
+
+Searches give other answers on other processors. So an archive locks their outcomes, as a package lockfile locks a
+resolution, and a rerun takes them from there.
+"""
 
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.errors import InputError
+from partonlab.methods.outcomes import LockedOutcome
+from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.ledger import Ledger, Search, note_definition
+from partonlab.sets.window import Limit
 
 Outcome: TypeAlias = dict[str, Array]
+
+# The searches that this process has made, by run, until the run collects them. They are not kept in the ledger, of
+# which a dask worker has only copies.
+_uncollected: dict[str, list[Search]] = {}
 
 
 def outcome_of(definition: Definition, search: Callable[[Definition], Outcome]) -> Outcome:
     """Every search goes through here. All else about a set follows from its outcome by plain algebra."""
-    return search(definition)
+    note_definition(definition)
+    outcome = _locked_outcome(definition)
+    was_locked = outcome is not None
+    if outcome is None:
+        # BLAS rounds differently for other layouts in memory, so it gets the one that an archive gives back.
+        outcome = {key: np.array(values, order="C") for key, values in search(definition).items()}
+    if definition.ledger.run:
+        found = Search(subject_of(definition), dict(outcome), was_locked)
+        _uncollected.setdefault(definition.ledger.run, []).append(found)
+    return outcome
+
+
+def collect_searches(ledger: Ledger) -> list[Search]:
+    """Those that this process has made for a run since it was last asked."""
+    return _uncollected.pop(ledger.run, [])
+
+
+def archived_revision(definition: Definition) -> int | None:
+    """In a rerun, the revision that the method had then, if that gave another set for this definition."""
+    ledger = definition.ledger
+    revision = ledger.revisions.get(definition.method.name, ledger.other_revisions)
+    if revision is None or revision == definition.method.revision:
+        return None
+    return revision if definition.method.differs_from(revision, definition) else None
+
+
+def subject_of(definition: Definition) -> dict[str, Any]:
+    """What identifies a search in an archive."""
+    return {
+        "set": definition.name,
+        "method": definition.method.name,
+        "options": {key: _plain(value) for key, value in sorted(definition.options.items())},
+        "sources": [_plain(pdf) for pdf in definition.sources],
+    }
+
+
+def _plain(value: Any) -> Any:
+    """A value as YAML can hold it, the same on every machine."""
+    if isinstance(value, DerivedSet):
+        return subject_of(value.definition)
+    if isinstance(value, PdfSet):
+        return value.files.request if value.files else value.name
+    if isinstance(value, Limit):
+        return _plain(value.value)
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    names = [str(getattr(value, attribute)) for attribute in ("name", "label") if hasattr(value, attribute)]
+    return ": ".join(dict.fromkeys(names)) or type(value).__name__
+
+
+def _agrees(archived: Any, present: Any) -> bool:
+    """Whether two subjects are the same, but for options that a later release has added."""
+    if isinstance(archived, dict) and isinstance(present, dict):
+        return all(key in present and _agrees(value, present[key]) for key, value in archived.items())
+    if isinstance(archived, list) and isinstance(present, list):
+        return len(archived) == len(present) and all(map(_agrees, archived, present))
+    return bool(archived == present)
+
+
+def _lookup(definition: Definition) -> Search | None:
+    if not definition.ledger.locked:
+        return None
+    subject = subject_of(definition)
+    matches = [search for search in definition.ledger.locked if _agrees(search.subject, subject)]
+    return max(matches, key=lambda search: search.subject == subject, default=None)
+
+
+def _has_other_sources(definition: Definition) -> bool:
+    """Whether a revised method now gives other sources, among whose members the archived choices mean nothing."""
+    steps = [part.definition for pdf in definition.sources for part in pdf.ancestry() if isinstance(part, DerivedSet)]
+    return any(archived_revision(step) is not None and _lookup(step) is None for step in steps)
+
+
+def _locked_outcome(definition: Definition) -> Outcome | None:
+    """The archive's outcome, if it has one that still applies. A better search is no reason to drop it."""
+    search = _lookup(definition)
+    if search is None or _has_other_sources(definition):
+        return None
+    try:
+        return LockedOutcome(search.outcome, definition)
+    except InputError:
+        if archived_revision(definition) is None:
+            raise
+        return None  # the revised method takes an outcome of another form

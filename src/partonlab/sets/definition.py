@@ -1,7 +1,7 @@
 """How a set is derived from others: by which method, from which sources, with which options."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Protocol
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from partonlab.seeds import generator
 from partonlab.sets.base import PdfSet
+from partonlab.sets.ledger import Ledger, current_ledger
 from partonlab.sets.window import Limit
 
 
@@ -54,6 +55,8 @@ class Derivation(Protocol):
 
     def describe(self, definition: "Definition") -> str: ...
 
+    def differs_from(self, revision: int, definition: "Definition") -> bool: ...
+
     def header_keys(self, pdf: Any) -> dict[str, Any]: ...
 
     def notices(self, pdf: Any) -> list[str]: ...
@@ -67,6 +70,7 @@ class Definition:
     method: Derivation
     sources: tuple[PdfSet, ...]
     options: Mapping[str, Any]
+    ledger: Ledger = field(default_factory=current_ledger, compare=False, repr=False)
 
     def __getitem__(self, option: str) -> Any:
         return self.options[option]

@@ -13,6 +13,7 @@ from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings, scales_of_knots
 from partonlab.sets.definition import Definition, Weights
+from partonlab.sets.ledger import note_definition
 from partonlab.sets.lhapdf.knots import plain_knots, writing_knots
 from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
 from partonlab.sets.theory import physics_keys
@@ -33,7 +34,9 @@ class DerivedSet(PdfSet):
 
         method = definition.method
         fingerprints = [pdf.fingerprint for pdf in self.sources]
-        self.fingerprint = digest(method.name, method.revision, definition.settings("fingerprint"), fingerprints)
+        options = definition.settings("fingerprint")
+        self.fingerprint = digest(method.name, method.revision, options, fingerprints, definition.ledger.run)
+        note_definition(definition)
         # Observables are named by their files, and random draws must not depend on a path.
         settings = [(key, value) for key, value in definition.settings("name") if key != "observables"]
         self.identity = digest(method.name, settings, [pdf.identity for pdf in self.sources])
