@@ -29,6 +29,10 @@ class InputError(Exception):
         return f"{self.where}: {self.message}" if self.where else self.message
 
 
+class MissingInput(InputError):
+    """Something needs a key, or a namespace, that the runcard does not give."""
+
+
 @contextmanager
 def located(where: str | None) -> Iterator[None]:
     """Give a place to errors that have no more precise one."""

@@ -7,10 +7,8 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from reportengine import collect
-
 from partonlab.config.extensions import methods_for
-from partonlab.engine.registry import REQUIRED, Registry, collected_name
+from partonlab.engine.registry import REQUIRED, Registry, collect
 from partonlab.errors import InputError, did_you_mean
 from partonlab.methods.base import Default
 
@@ -32,7 +30,7 @@ def keys_of(name: str, registry: Registry) -> list[str]:
         return [] if name == "scope" else [name]
     if isinstance(function, collect):
         elements = [registry.keys[loop].element for loop in function.fuzzyspec if loop in registry.keys]
-        inner = keys_of(collected_name(function), registry)
+        inner = keys_of(function.name, registry)
         return [*function.fuzzyspec, *(key for key in inner if key not in elements)]
     asked = *getattr(function, "reads", ()), *inspect.signature(function).parameters
     return list(dict.fromkeys(key for parameter in asked for key in keys_of(parameter, registry)))
@@ -47,7 +45,7 @@ def _sections(registry: Registry) -> Iterator[tuple[str, list[str]]]:
     functions = {name: action for name, action in registry.actions.items() if not isinstance(action, collect)}
     for _, names in groupby(functions, lambda name: functions[name].__module__):
         first, *rest = names
-        module = functions[first].__globals__
+        module = inspect.unwrap(functions[first]).__globals__
         yield (module.get("__doc__") or module["__name__"]).splitlines()[0].rstrip("."), [first, *rest]
 
 

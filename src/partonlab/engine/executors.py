@@ -1,15 +1,12 @@
 """Where the work runs: this process and a pool for figures, or a dask cluster."""
 
 import logging
-import multiprocessing
 import os
 import signal
 import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from contextlib import ExitStack, contextmanager
 
 from partonlab.engine.scheduling import InlineExecutor, Workers
@@ -23,6 +20,8 @@ _DRAWINGS_PER_JOB = 16
 
 def _follow_parent() -> None:
     """A pool's worker leaves interrupts to its parent, and does not outlive it even if that is killed."""
+    import multiprocessing
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
@@ -41,8 +40,10 @@ def local_workers(jobs: int, before_forking: Callable[[], object]) -> Iterator[W
     if jobs == 1:
         yield Workers(InlineExecutor(), InlineExecutor())
         return
-    before_forking()
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
+    before_forking()
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     pool = ProcessPoolExecutor(jobs, context, _follow_parent)
     try:

@@ -1,24 +1,22 @@
 """The graph of tasks. Equal calls are one task, wherever in the runcard they are asked for."""
 
 import dataclasses
-import inspect
-import typing
 from collections import UserList
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-from reportengine import collect, dag
-from reportengine.checks import CheckError
-from reportengine.resourcebuilder import CallSpec
+from reportengine import dag
 
-from partonlab import limits, parsers
-from partonlab.engine.registry import REQUIRED, collected_name
+from partonlab import limits
+from partonlab.engine.hooks import refuse_unsupported, run_checks
+from partonlab.engine.registry import REQUIRED, collect
 from partonlab.engine.scope import Scope
-from partonlab.errors import InputError
+from partonlab.engine.signatures import Signature
+from partonlab.engine.signatures import is_shipped as is_shipped
+from partonlab.errors import InputError, MissingInput
 
 
 @dataclass(eq=False)
@@ -79,11 +77,6 @@ def _tasks_in(value: Any) -> Iterator[Task]:
             yield from _tasks_in(item)
 
 
-def is_shipped(function: Callable[..., Any]) -> bool:
-    """Whether a provider is ours rather than the user's."""
-    return function.__module__.startswith("partonlab.")
-
-
 class Graph:
     """The tasks that a runcard asks for, and which needs which."""
 
@@ -106,25 +99,36 @@ class Graph:
             return scope[registry.canonical(name)]
         action = registry.actions[name]
         if isinstance(action, collect):
-            scopes = scope.enter_all(action.fuzzyspec)
-            return [self.resolve(collected_name(action), inner, where, chain) for inner in scopes]
+            return [self._element(action, inner, where, chain) for inner in scope.enter_all(action.fuzzyspec)]
+        refuse_unsupported(name, action)
         return self.add(name, action, self._arguments(action, scope, where, chain), scope, where)
+
+    def _element(self, action: collect, scope: Scope, where: str | None, chain: tuple[str, ...]) -> Any:
+        """One entry of a collected list: its `element_default`, if it has one and a key is missing."""
+        count = len(self.tasks)
+        try:
+            return self.resolve(action.name, scope, where, chain)
+        except MissingInput:
+            if action.element_default is REQUIRED:
+                raise
+        while len(self.tasks) > count:  # those that only the missing entry needed, the latest first
+            _, task = self.tasks.popitem()
+            self.dag.delete_node(self.dag[task])
+        return action.element_default
 
     def _arguments(
         self, function: Callable[..., Any], scope: Scope, where: str | None, chain: tuple[str, ...]
     ) -> dict[str, Any]:
         """A value or a task for each parameter of a provider, by its name."""
         registry = scope.session.registry
+        provider = Signature(function, scope, asked_for=chain[0])
         arguments = {}
-        for name, parameter in inspect.signature(function).parameters.items():
-            if parameter.kind in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
-                continue
+        for parameter in provider.parameters:
+            name = parameter.name
             if name == "scope" or name in registry.productions or name in registry.actions:
-                arguments[name] = self.resolve(name, scope, where, chain)
-            elif registry.canonical(name) in registry.keys:
-                arguments[name] = _declared_key(parameter, scope, chain[0])
+                arguments[name] = self.resolve(name, provider.scope, where, chain)
             else:
-                arguments[name] = _own_parameter(function, parameter, scope, chain[0])
+                arguments[name] = provider.argument(parameter)
         return arguments
 
     def add(
@@ -135,61 +139,16 @@ class Graph:
         scope: Scope,
         where: str | None,
     ) -> Task:
-        """The task of this call: an equal one that exists, or a new one once its arguments pass their checks."""
+        """The task of this call, once its arguments pass their checks: an equal one that exists, or a new one."""
+        if hasattr(function, "checks"):  # they may change the arguments, so they come first
+            computed = [key for key, value in arguments.items() if any(_tasks_in(value))]
+            run_checks(name, function, arguments, computed, scope)
         call = function, _fingerprint(arguments)
         if call not in self.tasks:
             if len(self.tasks) >= limits.TASKS:
                 raise InputError(f"The runcard asks for more than {limits.TASKS:,} results.")
             scope.session.registry.check_arguments(arguments)
-            self._run_checks(name, function, arguments, scope)
             task = Task(name, function, arguments, len(self.tasks), where)
             self.tasks[call] = task
             self.dag.add_node(task, inputs=set(_tasks_in(list(arguments.values()))))
         return self.tasks[call]
-
-    def _run_checks(self, name: str, function: Callable[..., Any], arguments: dict[str, Any], scope: Scope) -> None:
-        """Those that reportengine's decorators attached to the provider."""
-        callspec = CallSpec(function, tuple(arguments), name, scope.spec)
-        for check in getattr(function, "checks", ()):
-            try:
-                check(callspec=callspec, ns=arguments, graph=self.dag, environment=None)
-            except CheckError as error:
-                raise InputError(f"{name}: {' '.join(str(error).split())}") from None
-
-
-def _default_of(parameter: inspect.Parameter, asked_for: str) -> Any:
-    """The provider's default for a parameter that the runcard does not give. `asked_for` is the tag's action."""
-    if parameter.default is REQUIRED:
-        raise InputError(f"{asked_for} needs `{parameter.name}`, which is not given.")
-    return parameter.default
-
-
-def _declared_key(parameter: inspect.Parameter, scope: Scope, asked_for: str) -> Any:
-    """The argument for a parameter that has the name of a key."""
-    name = scope.session.registry.canonical(parameter.name)
-    if scope.has(name) or scope.session.registry.keys[name].default is not REQUIRED:
-        return scope[name]
-    return _default_of(parameter, asked_for)
-
-
-def _own_parameter(function: Callable[..., Any], parameter: inspect.Parameter, scope: Scope, asked_for: str) -> Any:
-    """The argument for a parameter that only its provider knows, checked against its annotation."""
-    name = parameter.name
-    if scope.has(name):
-        return parsers.parse(name, parsers.from_annotation(_annotation(function, parameter)), scope[name])
-    default = _default_of(parameter, asked_for)
-    if isinstance(default, str | int | float):  # which an archive can record
-        return scope.session.defaults.get(f"{function.__name__}.{name}", default)
-    return default
-
-
-def _annotation(function: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    """A parameter's annotation. A missing one, or one that names what only type checkers import, allows anything."""
-    if parameter.annotation is REQUIRED:
-        return Any
-    # It is resolved alone, so that another parameter's annotation cannot spoil it.
-    alone = SimpleNamespace(__annotations__={parameter.name: parameter.annotation})
-    try:
-        return typing.get_type_hints(alone, inspect.unwrap(function).__globals__)[parameter.name]
-    except (NameError, TypeError):
-        return Any

@@ -1,16 +1,15 @@
 """What a runcard may name: keys, productions and actions."""
 
-import importlib
+import importlib.util
 import inspect
 import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
-
-from reportengine import collect
-from reportengine.utils import import_from_path
 
 from partonlab.errors import InputError
 from partonlab.files import expanded
@@ -43,6 +42,19 @@ class Key:
     aliases: tuple[str, ...] = ()  # other spellings of its name, in runcards, tags and providers' arguments
 
 
+class collect:
+    """An action that gives the list of another's results, one for each scope of the loops in `fuzzyspec`.
+
+    It is written like reportengine's, which users' modules may use too. `element_default` stands in for each result
+    that needs a key which is not given there.
+    """
+
+    def __init__(self, function: Any, fuzzyspec: Iterable[str], *, element_default: Any = REQUIRED) -> None:
+        self.name: str = getattr(function, "__name__", function)
+        self.fuzzyspec = (fuzzyspec,) if isinstance(fuzzyspec, str) else tuple(fuzzyspec)
+        self.element_default = element_default
+
+
 def aliases_of(keys: Mapping[str, Key]) -> dict[str, str]:
     """The name of the key that each alias stands for."""
     return {alias: name for name, key in keys.items() for alias in key.aliases}
@@ -70,13 +82,26 @@ def public_names(module: ModuleType) -> dict[str, Any]:
     return {name: value for name, value in vars(module).items() if name in listed and not name.startswith("_")}
 
 
+def _is_reportengine_collect(value: Any) -> bool:
+    """Told by its name, since importing the class is slow."""
+    return (type(value).__module__, type(value).__name__) == ("reportengine.resourcebuilder", "collect")
+
+
+def _is_function(value: Any) -> bool:
+    """A plain function, or one under a decorator such as `functools.cache` or reportengine's `provider`."""
+    return callable(value) and inspect.isfunction(inspect.unwrap(value))
+
+
 def actions_of(*modules: ModuleType) -> dict[str, Any]:
     """Only the public functions that a module defines itself, so that an import is no action. Later modules win."""
     actions = {}
     for module in modules:
         for name, value in public_names(module).items():
-            is_own_function = inspect.isfunction(value) and value.__module__ == module.__name__
-            if is_own_function or isinstance(value, collect):
+            if isinstance(value, collect):
+                actions[name] = value
+            elif _is_reportengine_collect(value):
+                actions[name] = collect(value.function, value.fuzzyspec, element_default=value.element_default)
+            elif _is_function(value) and value.__module__ == module.__name__:
                 actions[name] = value
     return actions
 
@@ -89,17 +114,25 @@ def keys_of(module: ModuleType) -> dict[str, Key]:
     return {name: key for name, key in declared.items() if isinstance(key, Key)}
 
 
-def collected_name(action: Any) -> str:
-    """The name of what a `collect` gathers, which it may have been given as a function."""
-    name: str = getattr(action.function, "__name__", action.function)
-    return name
+def _import_file(path: Path) -> ModuleType:
+    """A fresh module from a file. It is not left in `sys.modules`, so dask sends its functions to workers whole."""
+    spec: Any = importlib.util.spec_from_file_location(path.stem, path)
+    module = importlib.util.module_from_spec(spec)
+    # While it runs it must be there all the same: a dataclass looks its own module up.
+    is_name_free = sys.modules.setdefault(path.stem, module) is module
+    try:
+        spec.loader.exec_module(module)
+    finally:
+        if is_name_free:
+            del sys.modules[path.stem]
+    return module
 
 
 def load_providers(name: str) -> ModuleType:
     """A Python file, or a module's name. Only the command line and the API ask for these, never a runcard."""
     path = expanded(name)
     if path.suffix == ".py" and path.is_file():
-        return import_from_path(path)  # type: ignore[no-any-return]
+        return _import_file(path)
     if all(part.isidentifier() for part in name.split(".")) and not name.endswith(".py"):
         try:
             return importlib.import_module(name)
@@ -124,7 +157,7 @@ class Registry:
     @cached_property
     def aliases(self) -> dict[str, str]:
         """The name of the key that each alias stands for."""
-        return {"Q": "Q0"} | aliases_of(self.keys)
+        return aliases_of(self.keys)
 
     def canonical(self, name: str) -> str:
         """The name itself, unless it is an alias."""
@@ -160,7 +193,7 @@ class Registry:
         asked: set[str] = set()
         for action in self.actions.values():
             if isinstance(action, collect):
-                asked.add(collected_name(action))
+                asked.add(action.name)
             else:
                 asked.update(inspect.signature(action).parameters)
         computed = {*self.actions, *self.productions, "scope"}

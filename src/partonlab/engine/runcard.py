@@ -159,8 +159,3 @@ def rename_aliases(mapping: Any, aliases: Mapping[str, str]) -> None:
         mapping[name] = mapping.pop(alias)
         if isinstance(mapping, PlacedDict):
             mapping.places[name] = mapping.places[alias]
-
-
-def rename_scale(mapping: dict[Any, Any]) -> None:
-    """validphys's `Q` is our `Q0`."""
-    rename_aliases(mapping, {"Q": "Q0"})

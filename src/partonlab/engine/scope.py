@@ -12,7 +12,7 @@ from partonlab.engine.parsing import From, Namespaces, StrictConfig
 from partonlab.engine.parsing import from_marker as from_marker
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
-from partonlab.errors import InputError, did_you_mean, located
+from partonlab.errors import InputError, MissingInput, did_you_mean, located
 from partonlab.places import place
 
 _VISITS_PER_TASK = 5  # of namespaces, on average, before loops count as running away
@@ -54,6 +54,8 @@ class Scope:
     spec: tuple[Any, ...]  # reportengine's path to the namespace
     written: tuple[Mapping[str, Any], ...]  # the runcard's own mappings, innermost first, for their lines
     names: tuple[str, ...] = ()  # what sets this scope apart, for the names of files
+    # Defaults from the signatures of the providers being resolved. They come before those of the keys themselves.
+    provider_defaults: Mapping[str, Any] = field(default_factory=dict)
 
     @staticmethod
     def of(runcard: dict[str, Any], registry: Registry, defaults: Defaults, context: Any) -> "Scope":
@@ -104,6 +106,16 @@ class Scope:
         """Whether the runcard gives the key here, or another that can stand for it."""
         return self._source(name) is not None
 
+    def has_default(self, name: str) -> bool:
+        """Whether a declared key has a value here even if the runcard does not give it."""
+        key = self.session.registry.keys.get(name)
+        return key is not None and (name in self.provider_defaults or key.default is not REQUIRED)
+
+    def _default(self, name: str) -> Any:
+        if name in self.provider_defaults:
+            return self.provider_defaults[name]
+        return self.session.defaults.get(name, self.session.registry.keys[name].default)
+
     def _followed(self, name: str, value: Any, hops: int = 0) -> Any:
         """The value of the key `name`, with each `from_` replaced by what it names. `hops` counts them."""
         if isinstance(value, namespaces.NSList):
@@ -141,12 +153,12 @@ class Scope:
             given, convert = source
             self.session.used.add(given)
             value = convert(self._followed(given, self.namespace[given], hops))
-        elif key and key.default is not REQUIRED:
-            default = self.session.defaults.get(name, key.default)
-            is_empty = default is None or default == []
+        elif key and self.has_default(name):
+            default = self._default(name)
+            is_empty = default is None or (isinstance(default, list) and not default)
             value = default if is_empty else parsers.parse(name, key.parse, default)
         else:
-            raise InputError(f"`{name}` is needed but not given.", name)
+            raise MissingInput(f"`{name}` is needed but not given.", name)
         if key and key.element and value is not None:
             return namespaces.NSList(value, nskey=key.element)
         return value
@@ -173,15 +185,14 @@ class Scope:
         return list(namespaces.expand_fuzzyspec(self.session.root, (name,), self.spec))
 
     def _inner(self, spec: tuple[Any, ...], written: Mapping[str, Any], name: str) -> "Scope":
-        return Scope(self.session, spec, (written, *self.written), (*self.names, name))
+        return replace(self, spec=spec, written=(written, *self.written), names=(*self.names, name))
 
     def _require_loopable(self, name: str) -> None:
         registry = self.session.registry
-        has_default = name in registry.keys and registry.keys[name].default is not REQUIRED
-        if not self.has(name) and not has_default:
+        if not self.has(name) and not self.has_default(name):
             given = {other for mapping in self.written for other in mapping}
             hint = "" if name in registry.keys else did_you_mean(name, sorted(registry.loopable_keys() | given))
-            raise InputError(f"There is no `{name}` to loop over.{hint}")
+            raise MissingInput(f"There is no `{name}` to loop over.{hint}")
 
     def enter(self, name: str, within: tuple[str, ...] = ()) -> list["Scope"]:
         """The scopes inside a namespace, a list of namespaces, or a list whose key has an `element`."""

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from reportengine import collect
 
 from partonlab.arrays import Array, ratio
+from partonlab.engine.registry import collect
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, at_scale, error_band, over_x, per_flavour
 from partonlab.report.blocks import table

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from reportengine import collect
 
 from partonlab.arrays import Array, ratio
 from partonlab.config.productions.scales import Reduction
+from partonlab.engine.registry import collect
 from partonlab.methods.compression import error_function, fidelity, sample
 from partonlab.methods.compression.base import Compression
 from partonlab.methods.compression.fidelity import MEASURES, Summary

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from reportengine import collect
 
 from partonlab.arrays import Array
+from partonlab.engine.registry import collect
 from partonlab.plots.description import Curve, Plot
 from partonlab.report.blocks import Note, table
 from partonlab.sets.fits.pairing import MODES, Pairing

@@ -25,7 +25,7 @@ def _x_range(value: Any) -> list[float]:
 
 
 KEYS = {
-    "Q0": Key("The scale in GeV. `Q` is the same key.", number(0), 1.7),
+    "Q0": Key("The scale in GeV. `Q` is the same key.", number(0), 1.7, aliases=("Q",)),
     "flavours": Key(
         "Names (g, ubar, T3, u_V, c+, Rs), PDG codes, or formulas such as d/u and dbar-ubar, which are evaluated "
         "member by member. By default those of `basis`.",
