@@ -16,6 +16,7 @@ import synthetic
 import yaml
 
 from partonlab.api import API, InputError
+from partonlab.sets.lhapdf.download import unpacked
 
 
 def test_a_missing_set_lists_near_names_and_folders(monkeypatch):
@@ -32,6 +33,25 @@ def test_home_and_the_nnpdf_results_folder_are_searched(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("NNPDF_PROFILE_PATH", str(tmp_path / "profile.yaml"))
     assert API.pdf(pdf="my_fit").fingerprint == API.pdf(pdf="~/share/results/my_fit").fingerprint
+
+
+def test_a_profile_may_end_in_yml(monkeypatch, tmp_path):
+    synthetic.write_set("share/results/my_set")
+    Path("config/NNPDF").mkdir(parents=True)
+    Path("config/NNPDF/nnprofile.yml").write_text(f"nnpdf_share: {tmp_path / 'share'}\n")
+    monkeypatch.delenv("NNPDF_PROFILE_PATH", raising=False)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    assert API.pdf(pdf="my_set").members == 6
+
+
+def test_two_colons_at_the_end_of_the_path_leave_out_the_installed_sets(monkeypatch, tmp_path):
+    synthetic.write_set("prefix/share/LHAPDF/installed")
+    monkeypatch.setattr(sys, "base_prefix", str(tmp_path / "prefix"))
+    monkeypatch.setenv("LHAPDF_DATA_PATH", "/nowhere:")
+    assert API.pdf(pdf="installed").members == 6
+    monkeypatch.setenv("LHAPDF_DATA_PATH", "/nowhere::")
+    with pytest.raises(InputError, match="Cannot find the set"):
+        API.pdf(pdf="installed")
 
 
 @pytest.fixture
@@ -74,6 +94,38 @@ def test_a_bad_download_leaves_nothing(download):
         finished = download(name, "--download")
         assert finished.returncode == 1 and name in finished.stderr and "Traceback" not in finished.stderr
     assert [path.name for path in Path("home").rglob("*")] == ["partonlab", "sets"]
+
+
+def packed(folder):
+    content = io.BytesIO()
+    with tarfile.open(fileobj=content, mode="w:gz") as tar:
+        tar.add(folder, Path(folder).name)
+    return content.getvalue()
+
+
+def test_a_flipped_bit_or_a_lost_end_never_gets_installed():
+    intact = packed(synthetic.write_set("made/Public", 3))
+    # The first ten bytes are gzip's own header, which its checksum does not cover.
+    flips = [bytearray(intact) for _ in range(16)]
+    for damaged, position in zip(flips, np.linspace(40, len(intact) - 1, 16).astype(int), strict=True):
+        damaged[position] ^= 4
+    for attempt, content in enumerate([*flips, intact[:-3], intact[: len(intact) // 2]]):
+        archive = Path(f"try{attempt}/Public.tar.gz")
+        archive.parent.mkdir()
+        archive.write_bytes(content)
+        with pytest.raises(InputError, match="is damaged"):
+            unpacked(archive, "Public")
+    Path("Public.tar.gz").write_bytes(intact)
+    assert API.pdf(pdf=unpacked(Path("Public.tar.gz"), "Public")).members == 3
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text(path.read_text()[:-300])])
+def test_an_archive_that_lacks_a_member_or_part_of_one_is_refused(damage):
+    folder = synthetic.write_set("made/Public", 4)
+    damage(Path(folder, "Public_0002.dat"))
+    Path("Public.tar.gz").write_bytes(packed(folder))
+    with pytest.raises(InputError, match=r"not installed.*Public_0002\.dat"):
+        unpacked(Path("Public.tar.gz").absolute(), "Public")
 
 
 def write_exportgrids(name, numbers, flow=None):

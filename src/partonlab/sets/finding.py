@@ -20,7 +20,10 @@ from partonlab.sets.stored import StoredSet
 def _nnpdf_results() -> list[Path]:
     """Where NNPDF's tools keep fits: as their profile says, or in their default places."""
     config = expanded(os.environ.get("XDG_CONFIG_HOME", "~/.config"))
-    path = Path(os.environ.get("NNPDF_PROFILE_PATH") or config / "NNPDF/nnprofile.yaml")
+    usual = config / "NNPDF/nnprofile.yaml"
+    if not os.path.exists(usual):  # noqa: PTH110
+        usual = usual.with_suffix(".yml")
+    path = Path(os.environ.get("NNPDF_PROFILE_PATH") or usual)
     try:
         profile = dict(yaml.safe_load(path.read_bytes()))
     except (OSError, yaml.YAMLError, TypeError, ValueError):
@@ -36,6 +39,8 @@ def set_folders() -> list[Path]:
     """LHAPDF's search path, NNPDF's results folder, and where downloads go."""
     listed = os.environ.get("LHAPDF_DATA_PATH") or os.environ.get("LHAPATH", "")
     installed = [Path(prefix, "share/LHAPDF") for prefix in (sys.prefix, sys.base_prefix)]
+    if listed.endswith("::"):  # LHAPDF's way to leave out its own folder
+        installed = []
     named = [expanded(entry) for entry in listed.split(":") if entry]
     return list(dict.fromkeys([*named, *installed, *_nnpdf_results(), download_folder()]))
 
