@@ -36,7 +36,7 @@ def assert_agrees(folder, library, members):
                 np.abs(ours[member] - expected) <= 1e-10 * np.abs(expected).max(axis=1, keepdims=True) + 1e-15
             ).all()
     expected = [[other.alphasQ(scale) for scale in scales] for other in theirs.values()]
-    np.testing.assert_allclose(pdf.alphas(scales)[list(theirs)], expected, rtol=1e-10)
+    np.testing.assert_allclose(pdf.alphas(scales, extrapolate=True)[list(theirs)], expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("name", REAL)

@@ -129,7 +129,6 @@ def test_a_derived_set_does_not_inherit_force_positive():
             lambda: edit("set/set.info", lambda text: text.replace(b"Members: 6", b"Members: 99999999")),
             "from 1 to 20001",
         ),
-        (lambda: edit("set/set.info", lambda text: text.replace(b"replicas", b"hessian")), "does not fit ErrorType"),
         (lambda: edit("set/set_0002.dat", lambda text: b""), "set_0002.dat: it has no `---`"),
         (
             lambda: edit("set/set_0002.dat", lambda text: b"---\n".join(text.split(b"---\n")[:2]) + b"---\n"),

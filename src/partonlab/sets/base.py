@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
@@ -16,6 +18,12 @@ from partonlab.sets.lhapdf.layout import Domain, Layout
 from partonlab.statistics.uncertainty import ErrorModel
 
 Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
+
+
+def sum_matrix(sums: Sequence[Sequence[int]]) -> tuple[list[int], Array]:
+    """The flavour codes in these sums, and how often each sum holds each, as [sum, code]."""
+    codes = sorted({code for terms in sums for code in terms})
+    return codes, np.array([[list(terms).count(code) for code in codes] for terms in sums], dtype=float)
 
 
 class PdfSet(Labelled, ABC):
@@ -31,8 +39,8 @@ class PdfSet(Labelled, ABC):
     provenance: Provenance | None = None
     sources: tuple["PdfSet", ...] = ()
     files: InputFiles | None = None
-    is_clipped = False  # by ForcePositive, after interpolation
     has_other_interpolator = False
+    kind_unknown_because = "it has no ErrorType that LHAPDF knows"
 
     @property
     @abstractmethod
@@ -54,9 +62,29 @@ class PdfSet(Labelled, ABC):
         """As in ErrorModel, but with no heavy work."""
         return self.errors.variations
 
+    @property
+    def is_clipped(self) -> bool:
+        """Whether ForcePositive acts on any member after interpolation."""
+        return False
+
+    def clipped_on_knots(self) -> "PdfSet":
+        """The set with ForcePositive applied before interpolation, so that combinations of members can be written."""
+        return self
+
+    def notices(self) -> list[str]:
+        """Sentences about oddities of its files, which every page that uses the set must show."""
+        return []
+
     @abstractmethod
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         """x·f as [member, flavour, x] for each request in turn, with as few passes over the files as fit in memory."""
+
+    def scan_sums(
+        self, sums: Sequence[Sequence[int]], requests: Sequence[Request], extrapolate: bool = False
+    ) -> Iterator[Array]:
+        """Sums of x·f as [member, sum, x], each over the codes listed for it. This is faster than summing a `scan`."""
+        codes, matrix = sum_matrix(sums)
+        return (matrix @ values for values in self.scan(codes, requests, extrapolate))
 
     @abstractmethod
     def couplings(self) -> Couplings:
@@ -70,9 +98,12 @@ class PdfSet(Labelled, ABC):
         """x·f as [member, flavour, x] at one scale. For several scales, `scan` is faster."""
         return next(self.scan(codes, [(x, q)], extrapolate))
 
-    def alphas(self, scales: Sequence[float]) -> Array:
-        """α_s as [member, scale]."""
-        return self.couplings().at(scales)
+    def alphas(self, scales: Sequence[float], extrapolate: bool = True) -> Array:
+        """α_s as [member, scale]. Outside its table it has LHAPDF's values or, without `extrapolate`, is refused."""
+        couplings = self.couplings()
+        if not extrapolate:
+            couplings.require(self.name, scales)
+        return couplings.at(scales)
 
     def data_replicas(self) -> Array | None:
         """The data replica that each replica was fitted to, if that is recorded."""
@@ -105,10 +136,17 @@ class PdfSet(Labelled, ABC):
     def require_uncertainty(self) -> None:
         """Refuse a set from which no σ can be computed."""
         if self.kind == "unknown":
-            raise InputError(f"{self.name} has no uncertainty: it has no ErrorType that LHAPDF knows.", "pdf")
+            raise InputError(f"{self.name} has no uncertainty: {self.kind_unknown_because}.", "pdf")
         fewest = 2 if self.kind == "replicas" else 1
         if self.size is not None and self.size < fewest:
             raise InputError(f"{self.name} has no uncertainty: it has too few members.", "pdf")
+
+    def require_partons(self, purpose: str) -> None:
+        """Refuse a set of structure functions or the like for `purpose`, such as "a sum rule"."""
+        if not any(abs(code) <= 6 or code in (21, 22) for code in self.flavours):
+            codes = ", ".join(map(str, self.flavours))
+            message = f"{self.name} holds no partons, only the codes {codes}, so it cannot give {purpose}."
+            raise InputError(message, "pdf")
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name}>"

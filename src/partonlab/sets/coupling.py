@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.errors import InputError
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.interpolation import blocks_of, just_below, scale_weights
@@ -17,8 +18,15 @@ Z_MASS = 91.1876  # GeV
 # A block of a merged table has at least the first number of knots, and the second for each factor e in Q.
 _FEWEST_MERGED_KNOTS = 4
 _MERGED_KNOTS_PER_LOG = 12
+# How far, relatively, a table may be from the AlphaS_MZ beside it. The first allows for rounding and coarse tables.
+# No choice of order or flavour scheme explains the second, so such a table is broken: it lists Q² for Q, for instance.
+_AGREEMENT = 0.005
+_BROKEN = 0.15
+# A table and its set's grid are printed with different digits, so their ends may differ by this much.
+_END_ROUNDING = 1e-4
 
 Knots: TypeAlias = tuple[float, ...]  # in GeV; a repeat marks a threshold
+MemberCoupling: TypeAlias = tuple[Knots, Array, float]  # a table's knots and values, and α_s(M_Z)
 
 
 @dataclass(frozen=True)
@@ -27,30 +35,30 @@ class Couplings:
 
     knots: tuple[Knots, ...]
     values: tuple[Array, ...]
-    at_z: Array  # the declared AlphaS_MZ
+    at_z: Array  # the declared AlphaS_MZ, unless the table contradicts it
 
     @staticmethod
     def declared(headers: Sequence[header.Info]) -> "Couplings":
         """From each member's keys, the set's included."""
-        tables: dict[tuple[int, int], tuple[Knots, Array]] = {}
-        knots = []
-        values = []
-        at_z = []
-        for keys in headers:
-            # Members that take their table from the set's header hold the very same lists, which are parsed once.
-            lists = id(keys.get("AlphaS_Qs")), id(keys.get("AlphaS_Vals"))
-            if lists not in tables:
-                tables[lists] = _declared_table(keys)
-            own_knots, own_values = tables[lists]
-            knots.append(own_knots)
-            values.append(own_values)
-            at_z.append(header.number(keys, "AlphaS_MZ") or float(_interpolate(own_knots, own_values, Z_MASS)))
-        return Couplings(tuple(knots), tuple(values), np.array(at_z))
+        knots, values, at_z = zip(*(member_coupling(keys) for keys in headers), strict=True)
+        return Couplings(knots, values, np.array(at_z))
 
     @staticmethod
     def shared(knots: Array, values: Array, at_z: float, members: int) -> "Couplings":
         """One table for all the members."""
         return Couplings((tuple(knots.tolist()),) * members, (values,) * members, np.full(members, at_z))
+
+    def require(self, owner: str, scales: Sequence[float]) -> None:
+        """Refuse scales outside any member's table."""
+        low = max(knots[0] for knots in self.knots)
+        high = min(knots[-1] for knots in self.knots)
+        for q in scales:
+            if not low * (1 - _END_ROUNDING) <= q <= high * (1 + _END_ROUNDING):
+                raise InputError(
+                    f"Q = {q:g} GeV is outside the table of α_s of {owner}, {low:g} to {high:g} GeV. Set "
+                    "`extrapolate: true` to use LHAPDF's extrapolation, which keeps α_s constant above the table.",
+                    "Q0",
+                )
 
     def at(self, scales: Sequence[float]) -> Array:
         """α_s as [member, scale]."""
@@ -109,6 +117,36 @@ class Couplings:
             tuple(values for part in parts for values in part.values),
             np.concatenate([part.at_z for part in parts]),
         )
+
+
+def member_coupling(keys: header.Info) -> MemberCoupling:
+    """The knots and values of α_s in a member's keys, the set's included, and α_s(M_Z)."""
+    knots, values = _declared_table(keys)
+    declared = header.number(keys, "AlphaS_MZ")
+    if not declared:
+        return knots, values, float(_interpolate(knots, values, Z_MASS))
+    tabulated = contradicting_value(keys)
+    if tabulated is not None and abs(tabulated / declared - 1) > _BROKEN:
+        raise FileFault(
+            f"its table of α_s gives {tabulated:.4f} at M_Z, but AlphaS_MZ is {declared:g}. "
+            "Check that AlphaS_Qs lists Q in GeV, not Q², and that AlphaS_Vals lists α_s"
+        )
+    return knots, values, tabulated or declared
+
+
+def contradicting_value(keys: header.Info) -> float | None:
+    """α_s(M_Z) from a header's table, if that contradicts its AlphaS_MZ.
+
+    Sets with three or four flavours often declare the five-flavour α_s(M_Z), which is up to a tenth larger.
+    """
+    declared = header.number(keys, "AlphaS_MZ")
+    knots, values = _declared_table(keys)
+    if not declared or not knots[0] <= Z_MASS <= knots[-1]:
+        return None
+    tabulated = float(_interpolate(knots, values, Z_MASS))
+    has_few_flavours = (header.number(keys, "NumFlavors") or 5) < 5
+    lowest = 1 - (_BROKEN if has_few_flavours else _AGREEMENT)
+    return None if lowest <= tabulated / declared <= 1 + _AGREEMENT else tabulated
 
 
 def _declared_table(keys: header.Info) -> tuple[Knots, Array]:

@@ -2,11 +2,13 @@
 
 import statistics
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.lhapdf import info as header
+from partonlab.sets.lhapdf.faults import FileFault
 
 PROTON = 2212
 
@@ -26,7 +28,8 @@ def perturbative_order(pdf: PdfSet) -> int | None:
 def alphas_at_z(pdf: PdfSet) -> float | None:
     """As the header declares it, or else from its table."""
     if "AlphaS_MZ" not in pdf.info and {"AlphaS_Qs", "AlphaS_Vals"} <= pdf.info.keys():
-        return float(Couplings.declared([pdf.info]).at_z[0])
+        with suppress(FileFault):  # a broken table is refused where α_s is needed
+            return float(Couplings.declared([pdf.info]).at_z[0])
     return header.number(pdf.info, "AlphaS_MZ")
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -9,22 +10,25 @@ import numpy as np
 from partonlab import limits, memo
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.files import InputFiles
+from partonlab.files import InputFiles, sha256
 from partonlab.seeds import digest
-from partonlab.sets.base import Request
-from partonlab.sets.coupling import Couplings
+from partonlab.sets.base import Request, sum_matrix
+from partonlab.sets.coupling import Couplings, MemberCoupling, contradicting_value, member_coupling
 from partonlab.sets.fits.provenance import Provenance
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf import library
-from partonlab.sets.lhapdf.faults import FileFault
-from partonlab.sets.lhapdf.layout import Evaluator, Layout
+from partonlab.sets.lhapdf.faults import FileFault, reading
+from partonlab.sets.lhapdf.layout import Evaluator
 from partonlab.sets.lhapdf.member_file import SEPARATOR, MemberFile, split_header
-from partonlab.sets.stored import StoredSet, reading
+from partonlab.sets.scanning import Clipping
+from partonlab.sets.stored import StoredSet
 from partonlab.statistics.uncertainty import ErrorModel
 
 FIT_RUNCARD = "filter.yml"
 # The least x·f that LHAPDF gives, for each value of ForcePositive.
 _FLOORS = {"0": None, "false": None, "1": 0.0, "true": 0.0, "2": 1e-10}
+_COUPLING_KEYS = ("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals")
+_HEADER_ROUNDING = 1e-2  # a header may give QMax to three digits
 _HEADER_BYTES = 1024  # most members' headers end within this
 
 
@@ -40,13 +44,14 @@ class GridSet(StoredSet):
 
     def __init__(self, folder: Path, request: str, hashing: bool = False, backend: str = "numpy") -> None:
         info_path = _info_path(folder)
+        self.info_path = info_path
         self.name = self.label = info_path.stem
         with reading(info_path):
-            self.info = header.parse_info(InputFiles("set", request, {"": info_path}).read(""))
-            members = header.number(self.info, "NumMembers")
+            self.set_keys = header.parse_info(InputFiles("set", request, {"": info_path}).read(""))
+            members = header.number(self.set_keys, "NumMembers")
             if members is None or not members.is_integer() or not 1 <= members <= limits.MEMBERS + 1:
                 raise FileFault(f"NumMembers must be a whole number from 1 to {limits.MEMBERS + 1}")
-            self._errors = header.error_model(self.info, int(members))
+            self._errors = header.error_model(self.set_keys, int(members))
         self.member_files = [f"{self.name}_{member:04d}.dat" for member in range(int(members))]
         paths = {info_path.name: info_path} | {name: folder / name for name in self.member_files}
         # A fit's set lies in FIT/postfit/FIT, and LHAPDF's folders often link there.
@@ -62,9 +67,13 @@ class GridSet(StoredSet):
         self.flavours = tuple(first.layout.column_of)
         self.kind = self._errors.kind
         self.size = self._errors.count
+        if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
+            error_type = self.set_keys["ErrorType"]
+            self.kind_unknown_because = f"NumMembers: {self.members} does not fit ErrorType: {error_type}"
+        keys = {**self.set_keys, **first.header}
+        # Some sets give their masses, order or α_s in each member's header. Member 0 speaks for the set.
+        self.info = {**keys, **{key: self.set_keys[key] for key in header.SET_WIDE_KEYS if key in self.set_keys}}
         self.provenance = fit_provenance(self.files) or Provenance.from_info(self.info)
-        keys = {**self.info, **first.header}
-        self.is_clipped = _FLOORS.get(header.word(keys, "ForcePositive", "0")) is not None
         self.has_other_interpolator = header.word(keys, "Interpolator", "logcubic") != "logcubic"
         self.uses_library = backend == "lhapdf" or self.has_other_interpolator
         if self.has_other_interpolator:
@@ -73,6 +82,21 @@ class GridSet(StoredSet):
             library.require("`backend: lhapdf` was asked for")
         self.fingerprint = digest(self.files.fingerprint, self.uses_library)
         self.identity = digest(self.info.get("SetDesc"), self.kind, self.size, self.layout.q.tolist())
+        if self.kind in ("hessian", "symmhessian"):
+            self.identity = digest(self.identity, self._content_digest())
+
+    def _content_digest(self) -> str:
+        """Tells apart Hessian sets with equal headers, so that their replicas come from different random draws.
+
+        It goes by the numbers of member 0 and of the first and last error members, not by how they are printed.
+        """
+        tables = []
+        for member in sorted({0, min(1, self._errors.count), self._errors.count}):
+            with reading(self.path_of(member)):
+                file = MemberFile(self.files.read(self.member_files[member]))
+                table = file.rows(np.array([len(file.layout.q) // 2]))
+            tables.append(sha256(np.ascontiguousarray(table + 0.0, "<f4").tobytes()))
+        return digest(tables)
 
     @property
     def errors(self) -> ErrorModel:
@@ -82,18 +106,43 @@ class GridSet(StoredSet):
     def members(self) -> int:
         return len(self.member_files)
 
+    @cached_property
+    def _has_floor(self) -> bool:
+        """Whether any member sets ForcePositive."""
+        words = {header.word(self.member_keys(member), "ForcePositive", "0") for member in range(self.members)}
+        return any(_FLOORS.get(word) is not None for word in words)
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.clipping is Clipping.AFTER_INTERPOLATION and self._has_floor
+
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         # With the library too, our reader goes first: LHAPDF does not notice every kind of damage.
-        ours = super().scan(codes, requests, extrapolate)
+        ours = self.scan_files(codes, requests, extrapolate, None)
         for (x, q), values in zip(requests, ours, strict=True):
-            yield library.values(self.files, self.member_files, codes, x, q) if self.uses_library else values
+            if self._asks_library():
+                tabulated = ~self.domain.is_above_last_knot(x)
+                values[..., tabulated] = library.values(self.files, self.member_files, codes, x[tabulated], q)
+            yield values
+
+    def scan_sums(
+        self, sums: Sequence[Sequence[int]], requests: Sequence[Request], extrapolate: bool = False
+    ) -> Iterator[Array]:
+        if self._asks_library():
+            return super().scan_sums(sums, requests, extrapolate)
+        codes, matrix = sum_matrix(sums)
+        return self.scan_files(codes, requests, extrapolate, matrix)
+
+    def _asks_library(self) -> bool:
+        """The library can clip only after interpolating."""
+        return self.uses_library and self.clipping is Clipping.AFTER_INTERPOLATION
 
     def _open(self, member: int) -> tuple[MemberFile, Evaluator]:
         """A member's file, and the rules that its header and the set's give for evaluating it."""
         file = MemberFile(self.files.read(self.member_files[member]))
+        keys = {**self.set_keys, **file.header}
         if file.layout is not self.layout:
-            self._compare_with_first(file.layout)
-        keys = {**self.info, **file.header}
+            self._compare_with_first(member, file)
         if header.word(keys, "Format", "lhagrid1") != "lhagrid1":
             raise FileFault(f"its Format is {keys['Format']}, not lhagrid1")
         if header.word(keys, "Interpolator", "logcubic") != "logcubic" and not self.uses_library:
@@ -103,13 +152,18 @@ class GridSet(StoredSet):
             raise FileFault("ForcePositive must be 0, 1 or 2")
         return file, Evaluator(file.layout, header.word(keys, "Extrapolator", "continuation"), _FLOORS[positivity])
 
-    def _compare_with_first(self, layout: Layout) -> None:
-        """Members may have their own knots, but these two differences mean damage."""
-        if layout.column_of.keys() != self.layout.column_of.keys():
+    def _compare_with_first(self, member: int, file: MemberFile) -> None:
+        """Members may differ in knots and flavours, but two differences mean damage unless a header declares them."""
+        layout = file.layout
+        has_own_flavours = "Flavors" in file.header or member > self._errors.count
+        if layout.column_of.keys() != self.layout.column_of.keys() and not has_own_flavours:
             raise FileFault(f"its flavours are not those of {self.path_of(0)}")
-        shorter, longer = sorted((layout.q, self.layout.q), key=len)
+        is_shorter = len(layout.q) < len(self.layout.q)
+        shorter, longer = (layout.q, self.layout.q) if is_shorter else (self.layout.q, layout.q)
         if len(shorter) < len(longer) and np.array_equal(shorter, longer[: len(shorter)]):
-            raise FileFault(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
+            declared = header.number({**self.set_keys, **file.header} if is_shorter else self.info, "QMax")
+            if declared is None or not np.isclose(declared, shorter[-1], rtol=_HEADER_ROUNDING):
+                raise FileFault(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
 
     def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
         file, evaluator = self._open(member)
@@ -128,6 +182,10 @@ class GridSet(StoredSet):
             (self.files.fingerprint, "headers"), lambda: [self._read_header(member) for member in range(self.members)]
         )
 
+    def member_keys(self, member: int) -> header.Info:
+        """A member's header over the set's, as LHAPDF looks keys up."""
+        return {**self.set_keys, **self._headers()[member]}
+
     def _read_header(self, member: int) -> header.Info:
         """A member's own keys, from the start of its file if they end there."""
         name = self.member_files[member]
@@ -140,21 +198,88 @@ class GridSet(StoredSet):
 
     def _is_tabulated(self) -> bool:
         """Whether every member's α_s is a table, and none a formula."""
-        kinds = {keys.get("AlphaS_Type", self.info.get("AlphaS_Type")) for keys in self._headers()}
+        kinds = {keys.get("AlphaS_Type", self.set_keys.get("AlphaS_Type")) for keys in self._headers()}
         return all(str(kind).lower() == "ipol" for kind in kinds)
 
     def couplings(self) -> Couplings:
         if not self._is_tabulated():
             library.require(f"{self.name} has no α_s table (`AlphaS_Type: ipol`)")
             return library.tabulated_couplings(self.files, self.member_files, self.domain)
-        with reading(self.path_of(0).with_name(f"{self.name}.info")):
-            return Couplings.declared([{**self.info, **keys} for keys in self._headers()])
+        return memo.results.remember((self.files.fingerprint, "couplings"), self._declared_couplings)
 
-    def alphas(self, scales: Sequence[float]) -> Array:
-        if self.uses_library or not self._is_tabulated():
+    def _declared_couplings(self) -> Couplings:
+        """Each member's table. A variation's broken table becomes NaN, so that the other members can be used."""
+        tables: dict[str, MemberCoupling] = {}  # by the member's own keys, most often none
+        found: list[MemberCoupling] = []
+        for member, keys in enumerate(self._headers()):
+            own = repr([keys.get(key) for key in _COUPLING_KEYS])
+            if own not in tables:
+                try:
+                    tables[own] = self.coupling_of(member)
+                except InputError:
+                    if member <= self._errors.count:
+                        raise
+                    knots, values, _ = found[0]
+                    tables[own] = (knots, np.full_like(values, np.nan), np.nan)
+            found.append(tables[own])
+        all_knots, all_values, at_z = zip(*found, strict=True)
+        return Couplings(all_knots, all_values, np.array(at_z))
+
+    def coupling_of(self, member: int) -> MemberCoupling:
+        """The knots and values of a member's α_s, and α_s(M_Z). An error names the file that holds the table."""
+        own = self._read_header(member)
+        keys = {**self.set_keys, **own}
+        has_another_table = keys.get("AlphaS_Vals") != self.info.get("AlphaS_Vals")
+        if has_another_table and "AlphaS_MZ" not in own:
+            keys.pop("AlphaS_MZ", None)  # it is the central member's
+        with reading(self.path_of(member) if own.keys() & _COUPLING_KEYS else self.info_path):
+            return member_coupling(keys)
+
+    def alphas(self, scales: Sequence[float], extrapolate: bool = True) -> Array:
+        if not self._is_tabulated():
             library.require(f"{self.name} has no α_s table (`AlphaS_Type: ipol`)")
             return library.alphas(self.files, self.member_files, scales)
-        return super().alphas(scales)
+        ours = super().alphas(scales, extrapolate)
+        return library.alphas(self.files, self.member_files, scales) if self.uses_library else ours
+
+    def notices(self) -> list[str]:
+        found = self._coupling_notices() if header.word(self.info, "AlphaS_Type", "") == "ipol" else []
+        if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
+            found.append(f"{self.name} has values but no uncertainty: {self.kind_unknown_because}.")
+        surplus = self._surplus_files()
+        if surplus:
+            names = surplus[0] if len(surplus) == 1 else f"{surplus[0]} to {surplus[-1]}"
+            found.append(
+                f"{self.name} has {self.members + len(surplus)} member files, but its header says NumMembers: "
+                f"{self.members}. As in LHAPDF, the rest ({names}) are ignored."
+            )
+        return found
+
+    def _surplus_files(self) -> list[str]:
+        """The names of the member files beyond NumMembers."""
+        pattern = re.compile(rf"{re.escape(self.name)}_(\d{{4,5}})\.dat")
+        matches = (pattern.fullmatch(path.name) for path in self.info_path.parent.iterdir())
+        return sorted(match[0] for match in matches if match and int(match[1]) >= self.members)
+
+    def _coupling_notices(self) -> list[str]:
+        """What is wrong with the α_s of member 0 or of a variation."""
+        try:
+            self.coupling_of(0)
+        except InputError as error:
+            return [f"{self.name} has no usable α_s. {error.message}"]
+        found = []
+        tabulated = contradicting_value(self.info)
+        if tabulated is not None:
+            found.append(
+                f"{self.name} declares AlphaS_MZ: {self.info['AlphaS_MZ']}, but its table of α_s gives "
+                f"{tabulated:.4f} at M_Z. As in LHAPDF, the table is used."
+            )
+        for member in range(self._errors.count + 1, self.members):
+            try:
+                self.coupling_of(member)
+            except InputError as error:
+                found.append(f"What needs the α_s of member {member} of {self.name} is left undefined. {error.message}")
+        return found
 
     def data_replicas(self) -> Array | None:
         def read() -> list[int | None]:

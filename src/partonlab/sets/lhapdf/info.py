@@ -13,6 +13,8 @@ from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
 
 Info: TypeAlias = Mapping[str, Any]
 MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
+# LHAPDF reads these from the .info file alone.
+SET_WIDE_KEYS = ("SetDesc", "SetIndex", "NumMembers", "ErrorType", "ErrorConfLevel", "DataVersion")
 
 
 @lru_cache(maxsize=64)
@@ -57,6 +59,12 @@ def word(info: Info, key: str, default: str) -> str:
     return str(info.get(key, default)).strip().lower()
 
 
+def has_known_error_type(info: Info) -> bool:
+    """Whether the header names a way to compute uncertainties."""
+    core, *_ = word(info, "ErrorType", "unknown").split("+")
+    return core.strip() in ("replicas", "weighted_replicas", "hessian", "symmhessian")
+
+
 def error_model(info: Info, members: int) -> ErrorModel:
     """The ErrorType, such as `symmhessian+as`: a core of replicas or eigenvectors, and then variations.
 
@@ -66,7 +74,8 @@ def error_model(info: Info, members: int) -> ErrorModel:
     count = members - 1 - count_variation_members(variations)
     varied = tuple(variations)
     if count < 0 or (core == "hessian" and count % 2):
-        raise FileFault(f"NumMembers: {members} does not fit ErrorType: {info['ErrorType']}")
+        # As in LHAPDF, a set that was cut short still has values.
+        return ErrorModel("unknown", members - 1)
     if core == "weighted_replicas":
         weights = np.array(numbers(info, "ReplicaWeights"))
         if len(weights) != count or (weights < 0).any() or not weights.any():

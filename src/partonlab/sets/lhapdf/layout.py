@@ -13,7 +13,10 @@ from partonlab.sets.flavours import GLUON
 from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
 
+_POINTS_PER_RUN = 64
 _ROUNDING = 1e-12  # a point that is relatively this far outside a range counts as inside
+# Many sets end at x = 0.99, where x·f has all but vanished. From a last knot this close to 1, it counts as zero.
+_NEARLY_ONE = 0.98
 
 # The constants of LHAPDF's ContinuationExtrapolator.
 _WELL_ABOVE_ZERO = 1e-3  # x·f above this is continued in its logarithm
@@ -50,6 +53,15 @@ class Domain:
         """Whether a scale is in the range."""
         return self.qmin * (1 - _ROUNDING) <= q <= self.qmax * (1 + _ROUNDING)
 
+    def is_above_last_knot(self, x: Array) -> Array:
+        """Whether each x is above the range."""
+        return x > self.xmax * (1 + _ROUNDING)
+
+    def require_up_to_last_knot(self, owner: str, x: Array) -> None:
+        """Refuse points above the last knot, however close to 1 that is. Integrals may reach them; tables may not."""
+        if self.is_above_last_knot(x).any():
+            raise InputError(f"x = {x.max():g} is above the last knot of {owner}, {self.xmax:g}.", "xmax")
+
     def require(self, owner: str, x: Array, q: float, extrapolate: bool) -> None:
         """Refuse points that `owner` cannot give, or gives only by extrapolation that was not asked for."""
         hint = "Set `extrapolate: true` to use LHAPDF's extrapolation."
@@ -59,12 +71,12 @@ class Domain:
                 f"Set `Q0: {self.qmin:.12g}`, or run evolven3fit and postfit.",
                 "Q0",
             )
-        if x.max() > self.xmax * (1 + _ROUNDING):
-            raise InputError(f"x = {x.max():g} is above the last knot of {owner}, {self.xmax:g}.", "xmax")
+        if self.xmax < _NEARLY_ONE or x.max() > 1 + _ROUNDING:
+            self.require_up_to_last_knot(owner, x)
         if not extrapolate and not self.holds_q(q):
             span = f"{self.qmin:g} to {self.qmax:g} GeV"
             raise InputError(f"Q = {q:g} GeV is outside the range of {owner}, {span}. {hint}", "Q0")
-        if not extrapolate and not self.holds_x(x).all():
+        if not extrapolate and x.min() < self.xmin * (1 - _ROUNDING):
             raise InputError(f"x = {x.min():g} is below the range of {owner}, from {self.xmin:g}. {hint}", "xmin")
 
 
@@ -115,6 +127,10 @@ class Evaluator:
         weights, _ = _anchors(self, q)
         return weights
 
+    def knots_of(self, q: float) -> tuple[int, ...]:
+        """The positions of the Q knots on which the values at `q` depend."""
+        return _knots_of(self, q)
+
     def plan(self, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
         """The Q knots that these scales need and, for each scale, its stretch of them and its weights on that."""
         return _plan(self, scales)
@@ -138,7 +154,9 @@ class Evaluator:
             at_lowest = self._with_small_x(inside[0], tables[0], x)
             just_above = self._with_small_x(inside[1], tables[1], x)
             values = _below_lowest_scale(at_lowest, just_above, (q / self.layout.q[0]) ** 2)
-        return values if self.floor is None else np.maximum(values, self.floor)
+        if self.extrapolator != "nearest":
+            values[..., self.layout.domain.is_above_last_knot(x)] = 0
+        return values if self.floor is None else np.maximum(values, self.floor, out=values)
 
     def _is_continued(self, x: Array) -> Array:
         """Which x are below the first knot, and get there by continuation."""
@@ -147,8 +165,11 @@ class Evaluator:
     def _interpolated(self, table: Array, x: Array, cubic: bool) -> Array:
         """From [member, flavour, x knot] to [member, flavour, x]. A point outside gets the nearest knot's value."""
         knots = self.layout.x
-        weights = _x_weights(self.layout, np.clip(x, knots[0], knots[-1]).tobytes(), cubic)
-        return np.asarray((table.reshape(-1, len(knots)) @ weights).reshape(*table.shape[:2], len(x)))
+        flat = table.reshape(-1, len(knots))
+        values = np.empty((len(flat), len(x)))
+        for points, used, weights in _x_weights(self.layout, np.clip(x, knots[0], knots[-1]).tobytes(), cubic):
+            np.matmul(flat[:, used], weights, out=values[:, points])
+        return values.reshape(*table.shape[:2], len(x))
 
     def _with_small_x(self, values: Array, table: Array, x: Array) -> Array:
         """`values`, with those below the first knot continued from the first two knots of `table`."""
@@ -191,6 +212,12 @@ def _anchors(evaluator: Evaluator, q: float) -> tuple[Array, tuple[bool, ...]]:
     return np.array(weights), cubic
 
 
+@lru_cache(maxsize=4096)
+def _knots_of(evaluator: Evaluator, q: float) -> tuple[int, ...]:
+    """See `Evaluator.knots_of`."""
+    return tuple(np.flatnonzero(evaluator.anchor_weights(q).any(axis=0)).tolist())
+
+
 @lru_cache(maxsize=64)
 def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
     """See `Evaluator.plan`. Every member asks for the same plan, so it is remembered."""
@@ -205,11 +232,20 @@ def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[
 
 
 @lru_cache(maxsize=8)
-def _x_weights(layout: Layout, points: bytes, cubic: bool) -> Array:
-    """The weights [x knot, x]. The points come as bytes so that they can be remembered."""
+def _x_weights(layout: Layout, points: bytes, cubic: bool) -> list[tuple[slice, slice, Array]]:
+    """For each run of points: the run, the stretch of knots that it uses, and the weights [knot, point] between them.
+
+    A point uses four knots, so a run of neighbouring points uses few. The points come as bytes to be remembered.
+    """
     x = np.frombuffer(points)
     weights = log_weights(layout.x, x, cubic)
     undefined = ~np.isfinite(weights).all(axis=1)
     if undefined.any():
         raise FileFault(f"it has a repeated x knot near x = {x[undefined][0]:g}, where interpolation is undefined")
-    return np.ascontiguousarray(weights.T)
+    runs = []
+    for start in range(0, len(x), _POINTS_PER_RUN):
+        run = slice(start, start + _POINTS_PER_RUN)
+        columns = np.flatnonzero(weights[run].any(axis=0))
+        used = slice(columns[0], columns[-1] + 1)
+        runs.append((run, used, np.ascontiguousarray(weights[run, used].T)))
+    return runs

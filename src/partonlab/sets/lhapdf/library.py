@@ -6,6 +6,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,13 @@ from partonlab.files import InputFiles
 from partonlab.sets.coupling import Z_MASS, Couplings
 from partonlab.sets.lhapdf.layout import Domain
 
-_COUPLING_KNOTS = 500
+# A tabulated coupling goes this factor beyond the set's largest Q, for variations of the renormalisation scale.
+_HEADROOM = 4
+_FEWEST_KNOTS = 12
+_KNOTS_PER_LOG_LOG = 200
+_LAMBDA = 0.1  # GeV; it only spaces the knots
+_INSIDE = 1e-12  # the ends of a block are evaluated this far inside it
+
 _loaded = memo.Memo(4)
 _search_path_lock = threading.Lock()
 
@@ -85,7 +92,23 @@ def alphas(files: InputFiles, member_files: Sequence[str], scales: Sequence[floa
 
 
 def tabulated_couplings(files: InputFiles, member_files: Sequence[str], domain: Domain) -> Couplings:
-    """A table, for derived and written sets, of a coupling that LHAPDF computes from a formula."""
-    knots = tuple(np.geomspace(domain.qmin, domain.qmax, _COUPLING_KNOTS).tolist())
-    table = alphas(files, member_files, [*knots, Z_MASS])
-    return Couplings((knots,) * len(table), tuple(table[:, :-1]), table[:, -1])
+    """A table, for derived and written sets, of a coupling that LHAPDF computes from a formula.
+
+    The formula has a kink or a step wherever a quark becomes active, so a block of the table starts there.
+    """
+    highest = _HEADROOM * domain.qmax
+    with _reported(files):
+        members = _members(files, member_files)
+        switches = {pdf.quarkMass(code) for pdf in members for code in range(1, 7)}
+        switches |= {pdf.quarkThreshold(code) for pdf in members for code in range(1, 7)}
+    edges = [domain.qmin, *sorted(q for q in switches if domain.qmin < q < highest), highest]
+    knots: list[float] = []
+    scales: list[float] = []
+    for low, high in pairwise(edges):
+        # Even steps in ln ln(Q/Λ) follow the running.
+        count = _FEWEST_KNOTS + int(_KNOTS_PER_LOG_LOG * np.log(np.log(high / _LAMBDA) / np.log(low / _LAMBDA)))
+        inner = _LAMBDA * np.exp(np.geomspace(np.log(low / _LAMBDA), np.log(high / _LAMBDA), count)[1:-1])
+        knots += [low, *inner.tolist(), high]
+        scales += [low * (1 + _INSIDE), *inner.tolist(), high * (1 - _INSIDE)]
+    table = alphas(files, member_files, [*scales, Z_MASS])
+    return Couplings((tuple(knots),) * len(table), tuple(table[:, :-1]), table[:, -1])

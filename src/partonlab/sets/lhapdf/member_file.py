@@ -10,6 +10,7 @@ from partonlab.arrays import Array
 from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.info import Info, parse_info
 from partonlab.sets.lhapdf.layout import Layout
+from partonlab.sets.lhapdf.parsing import parse_rows
 
 SEPARATOR = re.compile(rb"^[ \t]*---[ \t\r]*(?:\n|\Z)", re.MULTILINE)
 _BLOCK_HEAD = re.compile(rb"(.*)\n(.*)\n(.*)\n")
@@ -140,9 +141,8 @@ class MemberFile:
         for block in self._blocks:
             wanted = knots[(knots >= first) & (knots < first + block.scales)] - first
             first += block.scales
-            if len(wanted):
-                stretch = self._parse(block, int(wanted[0]), int(wanted[-1]) + 1)
-                parts.append(stretch[wanted - wanted[0]])
+            runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1) if len(wanted) else []
+            parts += [self._parse(block, int(run[0]), int(run[-1]) + 1) for run in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _parse(self, block: _Block, low: int, high: int) -> Array:
@@ -150,20 +150,12 @@ class MemberFile:
         begins = block.row_starts[low : -1 : block.scales].tolist()
         ends = block.row_starts[high :: block.scales].tolist()
         text = b"".join([self._content[begin:end] for begin, end in zip(begins, ends, strict=True)])
-        lines = text.decode("latin-1").split("\n")[:-1]
         x_knots = len(self.layout.x)
         flavours = len(self.layout.codes)
-        table = _numbers(lines, (x_knots * (high - low), flavours))
+        table = parse_rows(text, x_knots * (high - low), flavours)
         if table is None:
-            culprit = next((line for line in lines if _numbers([line], (1, flavours)) is None), "")
-            raise FileFault(f"a row should hold {flavours} finite numbers but reads {culprit.strip()!r:.200}")
+            lines = text.split(b"\n")[:-1]
+            culprit = next((line for line in lines if parse_rows(line + b"\n", 1, flavours) is None), b"")
+            shown = culprit.decode("latin-1").strip()
+            raise FileFault(f"a row should hold {flavours} finite numbers but reads {shown!r:.200}")
         return table.reshape(x_knots, high - low, flavours).transpose(1, 2, 0)
-
-
-def _numbers(lines: list[str], shape: tuple[int, int]) -> Array | None:
-    """The lines as a table of finite numbers with this shape; None if they are anything else."""
-    try:
-        table = np.loadtxt(lines, comments=None, ndmin=2) if lines[0].strip() else np.empty(0)
-    except ValueError:
-        return None
-    return table if table.shape == shape and np.isfinite(table).all() else None

@@ -1,0 +1,123 @@
+"""Rows of numbers, from text to an array.
+
+Nearly every set prints its numbers as `%.5e` to `%.8e` would. Those are converted all at once, by integer arithmetic
+on the bytes round each decimal point, three times faster than `numpy.loadtxt`, which reads everything else.
+"""
+
+import re
+
+import numpy as np
+
+from partonlab.arrays import Array
+
+_FIRST_NUMBER = re.compile(rb"\s*-?\d\.(\d{4,8})[eE][-+]\d\d\s")
+# A number is cut out with the three bytes before its point: " -1.23456789e-03" is the longest.
+_BEFORE_POINT = 3
+_CELL_BYTES = 16
+_SPACE = ord(" ")
+_EVERY_BYTE = 0x0101010101010101
+
+
+def parse_rows(text: bytes, rows: int, columns: int) -> Array | None:
+    """[row, column], if `text` is `rows` lines of `columns` finite numbers each; None if it is anything else."""
+    table = _scientific_rows(text, rows, columns)
+    return _any_rows(text, rows, columns) if table is None else table
+
+
+def _any_rows(text: bytes, rows: int, columns: int) -> Array | None:
+    """The numbers, however they are printed."""
+    lines = text.decode("latin-1").split("\n")[:-1]
+    try:
+        table = np.loadtxt(lines, comments=None, ndmin=2) if lines[0].strip() else np.empty(0)
+    except ValueError:
+        return None
+    return table if table.shape == (rows, columns) and np.isfinite(table).all() else None
+
+
+def _pairs(texts: list[str]) -> Array:
+    """Texts of two characters, each as the 16-bit number that its bytes spell."""
+    return np.frombuffer("".join(texts).encode(), "<u2")
+
+
+def _lookup(texts: list[str], values: Array) -> Array:
+    """A table from any two bytes to a value; to −1 unless they are one of `texts`."""
+    table = np.full(2**16, -1, np.int16)
+    table[_pairs(texts)] = values
+    return table
+
+
+_TWO_DIGITS = _lookup([f"{number:02d}" for number in range(100)], np.arange(100))
+# The exponents +00 to +99 are numbered 0 to 99, and −00 to −99 are 100 to 199.
+_EXPONENT_SIGN = _lookup(["e+", "E+", "e-", "E-"], np.array([0, 0, 100, 100]))
+_EXPONENTS = np.concatenate([np.arange(100), -np.arange(100)])
+_POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(120)])
+
+
+def _points(characters: Array) -> Array:
+    """The positions of the decimal points, provided that no two share a word of eight bytes."""
+    words = (characters == ord(".")).view("<u8")
+    marked = np.flatnonzero(words != 0)
+    # A word whose only 1 is in byte k, times this constant, has k in its top byte.
+    within_word = (words.take(marked) * np.uint64(0x0001020304050607)) >> np.uint64(56)
+    return np.asarray(8 * marked + within_word.view(np.int64))
+
+
+def _eight_digits(digits: Array) -> Array:
+    """The numbers that words of eight decimal digits spell, one digit a byte and the leading one lowest.
+
+    Neighbouring digits are joined into pairs, those into fours, and those into the eight.
+    """
+    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
+    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
+    return np.asarray((fours * 10_000 + (fours >> 32)) & 0xFFFFFFFF)
+
+
+def _scientific_rows(text: bytes, rows: int, columns: int) -> Array | None:
+    """The numbers, if all are printed alike as [-]d.ddd…e±dd. Every byte of the text is accounted for."""
+    first = _FIRST_NUMBER.match(text)
+    if not first:
+        return None
+    decimals = len(first[1])
+    count = rows * columns
+    padded = b"".join([b" " * 8, text, b" " * (_CELL_BYTES + -len(text) % 8)])
+    characters = np.frombuffer(padded, np.uint8)
+
+    points = _points(characters)
+    line_ends = np.flatnonzero(characters == ord("\n"))
+    if len(points) != count or len(line_ends) != rows:
+        return None
+    if (points[columns - 1 :: columns] > line_ends).any() or (points[columns::columns] < line_ends[:-1]).any():
+        return None
+
+    cell_at_each_byte = np.ndarray(len(padded) - _CELL_BYTES, f"V{_CELL_BYTES}", padded, strides=(1,))
+    cells = cell_at_each_byte[np.clip(points - _BEFORE_POINT, 0, len(cell_at_each_byte) - 1)]
+
+    def field(kind: str, offset: int) -> Array:
+        """The bytes of each cell that start `offset` after its decimal point, as an integer."""
+        return np.ndarray(count, kind, cells, _BEFORE_POINT + offset, (_CELL_BYTES,)).copy()
+
+    is_negative = field("u1", -2) == ord("-")
+    is_separate = (field("u1", -2) <= _SPACE) | (is_negative & (field("u1", -3) <= _SPACE))
+    lead = field("u1", -1) - np.uint8(ord("0"))
+    # The eight bytes that end with the last decimal, with those before the first decimal cleared.
+    kept_bytes = 2**64 - 2 ** (8 * (8 - decimals))
+    digits = (field("<u8", decimals - 7) ^ (ord("0") * _EVERY_BYTE)) & kept_bytes
+    exponent_sign = _EXPONENT_SIGN.take(field("<u2", decimals + 1))
+    exponent_size = _TWO_DIGITS.take(field("<u2", decimals + 3))
+
+    # A byte above 9 has its top bit set, or gets it when 118 is added.
+    has_other_bytes = np.bitwise_or.reduce(digits | (digits + 118 * _EVERY_BYTE)) & (128 * _EVERY_BYTE)
+    if has_other_bytes or lead.max() > 9 or min(exponent_sign.min(), exponent_size.min()) < 0 or not is_separate.all():
+        return None
+    blanks = sum(np.count_nonzero(characters == ord(blank)) for blank in " \t\r") + rows
+    if blanks + count * len("0.e+00") + count * decimals + np.count_nonzero(is_negative) != len(padded):
+        return None
+
+    # The mantissa is an exact integer, and so are the powers of ten up to 10²², which makes the result the nearest
+    # float, as `float` gives it. Beyond those it may be the next one.
+    mantissa = (_eight_digits(digits).view(np.int64) + lead * np.int64(10**decimals)).astype(float)
+    exponent = (exponent_sign + exponent_size).astype(np.intp)
+    powers = _EXPONENTS - decimals
+    values = mantissa / _POWERS_OF_TEN[np.maximum(-powers, 0)].take(exponent)
+    values *= _POWERS_OF_TEN[np.maximum(powers, 0)].take(exponent)
+    return np.asarray(np.negative(values, out=values, where=is_negative).reshape(rows, columns))
