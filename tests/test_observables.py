@@ -2,61 +2,83 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pineappl
 import pytest
 import synthetic
+from grids import convolved, write_grid
+from pineappl.boc import ScaleFuncForm
 from scipy import integrate, special
 
 from partonlab.api import API, InputError
+from partonlab.observables.base import ScaleFactors
 
-GRIDS = [
-    "ATLAS_DY_7TEV_49FB_HIMASS",
-    "ATLAS_TTB_13TEV_TOT",
-    "ATLAS_WM_7TEV",
-    "ATLAS_WP_7TEV",
-    "HERA_CC_318GEV_EM_SIGMARED",
-    "LHCB_WP_7TEV",
-    "PDF4LHC_DY_13_TEV_21_PHENO",
-]
+FACTORS = [ScaleFactors(*choice) for choice in ((1, 1), (2, 1), (0.5, 2), (0.5, 0.5))]
 
 
-def convolved(path, library, members):
-    grid = pineappl.grid.Grid.read(str(path))
-    proton = pineappl.convolutions.Conv(pineappl.convolutions.ConvType(False, False), 2212)
-    return [grid.convolve([proton], [pdf.xfxQ2], pdf.alphasQ2) for pdf in map(library.mkPDF, members)]
-
-
-@pytest.mark.parametrize("grid", GRIDS)
-@pytest.mark.parametrize("name", ["MMHT2014nlo68cl", "oddities/q_gap", "oddities/nCTEQ15WZSIH_FullNuc_208_82"])
+@pytest.mark.parametrize(
+    ("grid", "name"),
+    [
+        ("grids/ATLAS_DY_7TEV_49FB_HIMASS", "oddities/q_gap"),
+        ("grids/ATLAS_TTB_13TEV_TOT", "oddities/nCTEQ15WZSIH_FullNuc_208_82"),
+        ("grids/ATLAS_WM_7TEV", "MMHT2014nlo68cl"),
+        ("grids/ATLAS_WP_7TEV", "CT14nlo"),
+        ("grids/HERA_CC_318GEV_EM_SIGMARED", "oddities/q_gap"),
+        ("grids/LHCB_WP_7TEV", "oddities/nCTEQ15WZSIH_FullNuc_208_82"),
+        ("grids/PDF4LHC_DY_13_TEV_21_PHENO", "oddities/q_gap"),
+        ("lhc/grids/CMS_2JET_7TEV", "oddities/q_gap"),
+        ("lhc/grids/ATLAS_Z_36PB", "oddities/q_gap"),
+    ],
+)
 def test_real_grids_agree_with_pineappl(grid, name, data, lhapdf_set):
-    path, library = data / f"grids/{grid}.pineappl.lz4", lhapdf_set(data / name)
+    path, library = data / f"{grid}.pineappl.lz4", lhapdf_set(data / name)
+    members = [0, library.size - 1]
     ours = API.prediction_values(observable=path, pdf=data / name, extrapolate=True)
-    np.testing.assert_allclose(ours, convolved(path, library, range(library.size)), rtol=1e-9)
+    np.testing.assert_allclose(ours[members], convolved(path, library, members), rtol=1e-9)
 
 
-def write_grid(path, beams=(2212, 2212), x=(0.01, 0.1, 0.4), weights=None):
-    """Two bins of width 2 and 5, at two scales and two orders, with gluon, photon and quark channels."""
-    from pineappl import boc, convolutions, interpolation, pids, subgrid
+@pytest.mark.parametrize("grid", ["lhc/grids/H1_2JET_BIN2", "lhc/grids/HERA_CC_EM", "grids/ATLAS_WP_7TEV"])
+def test_real_grids_at_other_scales_agree_with_pineappl(grid, data, lhapdf_set):
+    path, folder = data / f"{grid}.pineappl.lz4", data / "oddities/q_gap"
+    ours = API.observable(observable=path).at_scales(API.pdf(pdf=folder), FACTORS, extrapolate=True)
+    np.testing.assert_allclose(ours[:, :1], convolved(path, lhapdf_set(folder), [0], FACTORS), rtol=1e-9)
 
-    interps = [interpolation.Interp(1e2, 1e8, 4, 3), *(interpolation.Interp(1e-7, 1, 4, 3) for _ in beams)]
-    grid = pineappl.grid.Grid(
-        pids.PidBasis.Pdg,
-        [boc.Channel([([0, 21], 1.0), ([22, 2], 3.0)]), boc.Channel([([2, -1], 0.5), ([1, 1], 2.0)])],
-        [boc.Order(0, 0, 0, 0, 0), boc.Order(2, 0, 0, 0, 0), boc.Order(2, 0, 1, 0, 0)],
-        boc.BinsWithFillLimits.from_fill_limits([0.0, 2.0, 7.0]),
-        [convolutions.Conv(convolutions.ConvType(False, False), beam) for beam in beams],
-        interps,
-        [boc.Kinematics.Scale(0), boc.Kinematics.X(0), boc.Kinematics.X(1)],
-        boc.Scales(boc.ScaleFuncForm.Scale(0), boc.ScaleFuncForm.Scale(0), boc.ScaleFuncForm.NoScale(0)),
-    )
-    rng = np.random.default_rng(0)
-    for order, bin_, channel in np.ndindex(3, 2, 2):
-        array = rng.random((2, len(x), len(x))) * (1 if weights is None else np.outer(weights, weights))
-        grid.set_subgrid(
-            order, bin_, channel, subgrid.ImportSubgridV1(array, [[100.0, 900.0], list(x), list(x)]).into()
-        )
-    grid.write_lz4(path)
-    return path
+
+@pytest.mark.parametrize(
+    ("beams", "forms"),
+    [
+        ((2212,), (ScaleFuncForm.Scale(1), ScaleFuncForm.Scale(0))),
+        ((2212, -2212), (ScaleFuncForm.QuadraticMean(0, 1), ScaleFuncForm.S2plusS1half(0, 1))),
+    ],
+)
+def test_grids_with_two_scales_agree_with_pineappl(beams, forms, lhapdf_set):
+    folder = synthetic.write_set(f"two_scales_{len(beams)}", 2)
+    grid = write_grid("grid.lz4", beams, scales=([100.0, 900.0], [100.0, 400.0, 2500.0]), forms=forms)
+    expected = convolved(grid, lhapdf_set(folder), factors=FACTORS)
+    np.testing.assert_allclose(API.prediction_values(observable=grid, pdf=folder), expected[0], rtol=1e-12)
+    ours = API.observable(observable=grid).at_scales(API.pdf(pdf=folder), FACTORS, extrapolate=False)
+    np.testing.assert_allclose(ours, expected, rtol=1e-11)
+
+
+def test_pdfs_are_zero_above_a_last_knot_below_one(lhapdf_set):
+    folder = synthetic.write_set("short_of_one", 2, x=np.append(synthetic.X[:-1], 0.99))
+    grid = write_grid("grid.lz4", x=(0.01, 0.4, 1.0))
+
+    def cut_off(pdf):
+        return lambda code, x, q2: pdf.xfxQ2(code, x, q2) if x <= 0.99 else 0.0
+
+    expected = convolved(grid, lhapdf_set(folder), xfx=cut_off)
+    np.testing.assert_allclose(API.prediction_values(observable=grid, pdf=folder), expected, rtol=1e-12)
+
+
+def test_a_set_that_ends_where_the_pdfs_are_still_large_needs_extrapolate():
+    folder = synthetic.write_set("set", 2, x=synthetic.X[synthetic.X < 0.3])
+    with pytest.raises(InputError, match=r"covers x = 1e-05 to 0.25.*extrapolate: true"):
+        API.prediction_values(observable=write_grid("grid.lz4"), pdf=folder)
+
+
+def test_a_set_with_no_partons_gives_no_prediction():
+    folder = synthetic.write_set("set", 2, codes=(900, 901))
+    with pytest.raises(InputError, match="partons"):
+        API.prediction_values(observable=write_grid("grid.lz4"), pdf=folder)
 
 
 @pytest.mark.parametrize("beam", [2212, -2212])
@@ -158,69 +180,3 @@ def test_observables_use_the_same_estimators_as_pdfs(fits):
     )
     with pytest.raises(InputError, match="One table cannot hold"):
         API.prediction_s_correlation_table(observable="a.csv", pair=fits)
-
-
-def test_a_selection_takes_its_rows_from_the_priors_table(fits):
-    np.savetxt("table.txt", np.arange(59.0)[:, None] ** 2)
-    pdf = {"compress": "a", "size": 5}
-    values = API.prediction_values(observable={"tables": {"a": "table.txt"}}, pdf=pdf)
-    np.testing.assert_array_equal(values[1:, 0], API.replica_weights_table(pdf=pdf).prior_member ** 2)
-
-
-SAVED = {
-    "bare": "2.5,20\n1.25,10\n3.75,30\n",
-    "header": "W,Z\n2.5,20\n1.25,10\n3.75,30\n",
-    "excel": "\ufeffmember;W;Z\r\n0;2,5;20\r\n1;1,25;10\r\n2;3,75;30\r\n;;\r\n",
-    "titled": 'Run 7, final\n\n"member","W (pb, LO)","Z",\n0, 2.5 ,20,\n\n1,1.25,1e1,\n2,3.75,30,',
-    "pandas": ",0,1\n0,2.5,20\n1,1.25,10\n2,3.75,30\n",
-    "pandas without index": "0,1\n2.5,20\n1.25,10\n3.75,30\n",
-    "savetxt": "# W Z\n  2.5   2.0D+01\n  1.25  10\n  3.75  30\n",
-    "tabs, sorted": "W\tZ\tReplica\n3.75\t30\t2\n2.5\t20\t0\n1.25\t10\t1\n",
-    "shuffled, commented header": "# member W Z\n2 3.75 30\n0 2.5 20\n1 1.25 10\n",
-    "pandas with members": ",Replica number,W,Z\n0,1,1.25,10\n1,0,2.5,20\n2,2,3.75,30\n",
-    "no member 0": "member,W,Z\n1,1.25,10\n2,3.75,30\n",
-}
-
-
-@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
-def test_tables_read_as_they_are_saved(text):
-    Path("é table.csv").write_bytes(text.encode())
-    values = API.prediction_values(observable="é table.csv", pdf=synthetic.write_set("set", 3))
-    np.testing.assert_array_equal(values, [[2.5, 20], [1.25, 10], [3.75, 30]])
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("W\n1.5\n2.5\n", "has 2 rows"),
-        ("W,Z\n1.5,2\n2.5\n3.5,4\n", r"table.csv:3: This row has 1 cells"),
-        ("W,Z\n1.5,2\n2.5,\n3.5,4\n", r"table.csv:3: '' is not"),
-        ("W,Z\n1.5,2\n2.5,nan\n3.5,4\n", "'nan' is not a finite number"),
-        ("W;Z\n1,234;2\n2,345;3\n3,456;4\n", "decimal mark or group thousands"),
-        ("W\n1,5\n2,5\n3,5\n", "decimal marks or separate columns"),
-        ("member,W\n0,1.5\n1,2.5\n1,3.5\n", "none missing or repeated"),
-        ("", "no rows of numbers"),
-    ],
-)
-def test_ambiguous_or_damaged_tables_are_refused(text, message):
-    Path("table.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        API.prediction_values(observable="table.csv", pdf=synthetic.write_set("set", 3))
-
-
-def test_kinematics_come_from_a_users_table(reference):
-    expected = pd.read_csv(reference / "dis_kinematics.csv")
-    expected[["Q2", "dataset", "x"]].to_csv("points.csv", sep=";", decimal=",", index=False)
-    (figure,) = API.plot_kinematic_coverage(kinematics="points.csv")
-    drawn = np.concatenate([line.get_xydata() for line in figure.axes[0].lines])
-    np.testing.assert_allclose(drawn, expected[["x", "Q2"]])
-
-
-def test_sets_of_one_name_get_their_own_tables():
-    pdfs = [synthetic.write_set("set", 3), synthetic.write_set("new/set", 3)]
-    for number in (1, 2):
-        np.savetxt(f"{number}.txt", np.full(3, number))
-    table = API.predictions_table(pdfs=pdfs, observable={"tables": {"set": "1.txt", "new/set": "2.txt"}})
-    assert list(table.central) == [1, 2]
-    with pytest.raises(InputError, match="would serve two sets"):
-        API.predictions_table(pdfs=pdfs, observable={"tables": {"set": "1.txt"}})

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
-from partonlab import parsers
+from partonlab import formulas, limits, parsers
 from partonlab.engine.scope import from_marker
-from partonlab.errors import located
+from partonlab.errors import InputError, located
+from partonlab.observables.base import Observable
+from partonlab.observables.histograms import FUNCTIONS
+from partonlab.observables.member_table import MemberTable, is_table_in_memory, table_in_memory
 from partonlab.parsers import BadValue, parse, require_keys
 from partonlab.places import place
 from partonlab.sets.fits.pairing import MODES
@@ -36,17 +40,20 @@ class GroupSpec:
 
 @dataclass(frozen=True)
 class ObservableSpec:
-    """One of: a grid or table in `file`, a table for each set, or a luminosity."""
+    """One of: a grid or a table, a table for each set, a luminosity, or a formula of other observables."""
 
-    file: str | None = None
-    tables: Mapping[str, str] = field(default_factory=dict)
+    target: str | MemberTable | Observable | None = None  # a file; or from Python a table or an observable itself
+    tables: Mapping[str, str | MemberTable] = field(default_factory=dict)
     luminosity: Any = None  # its own keys, over those of the namespace
+    formula: formulas.Formula | None = None
+    formula_where: str | None = None
+    parts: Mapping[str, "ObservableSpec"] = field(default_factory=dict)  # those that the formula names
     label: str | None = None
     where: str | None = None
 
     def files(self) -> list[str]:
         """The files that it names itself."""
-        return [file for file in (self.file, *self.tables.values()) if file]
+        return [file for file in (self.target, *self.tables.values()) if isinstance(file, str)]
 
 
 def entry(mapping: Mapping[str, Any], key: str, parser: parsers.Parser) -> Any:
@@ -100,18 +107,54 @@ def groups_parser(name: str, group: parsers.Parser) -> parsers.Parser:
     return parser
 
 
-def observable_spec(value: Any) -> ObservableSpec:
+def _file_or_table(value: Any) -> str | MemberTable:
+    return table_in_memory(value) if is_table_in_memory(value) else parsers.text(value)
+
+
+def observable_spec(value: Any, depth: int = 0) -> ObservableSpec:
+    """`depth` counts the formulas that it is within."""
+    if isinstance(value, Observable):
+        return ObservableSpec(value)
     if not isinstance(value, Mapping):
-        return ObservableSpec(parsers.text(value))
+        return ObservableSpec(_file_or_table(value))
     label = entry(value, "label", parsers.text)
     if "lumi_channel" in value:
         require_keys(value, (*LUMINOSITY_KEYS, "label"), "A luminosity")
         return ObservableSpec(luminosity=value, label=label)
-    require_keys(value, ("id", "tables", "lumi_channel", "label"), "An observable")
-    if isinstance(tables := value.get("tables"), Mapping) and tables and "id" not in value:
-        return ObservableSpec(
-            tables={str(name): entry(tables, name, parsers.text) or "" for name in tables}, label=label
-        )
-    if value.get("id") is None or tables:
-        raise BadValue("a file, {id: FILE}, {tables: {SET: FILE}} or {lumi_channel: …}")
-    return ObservableSpec(entry(value, "id", parsers.text), label=label)
+    require_keys(value, ("id", "tables", "lumi_channel", "formula", "of", "label"), "An observable")
+
+    given = {key for key in value if key != "label" and value[key] is not None}
+    if given == {"id"}:
+        return ObservableSpec(entry(value, "id", _file_or_table), label=label)
+    if given == {"tables"} and _is_filled_mapping(value["tables"]):
+        tables = value["tables"]
+        by_set = {str(name): parse(str(name), _file_or_table, tables[name], place(tables, name)) for name in tables}
+        return ObservableSpec(tables=by_set, label=label)
+    if given == {"formula", "of"} and _is_filled_mapping(value["of"]):
+        return replace(_formula_spec(value, depth), label=label)
+    raise BadValue("a file, {id: FILE}, {tables: {SET: FILE}}, {lumi_channel: …} or {formula: …, of: {NAME: FILE}}")
+
+
+def _is_filled_mapping(value: Any) -> bool:
+    return isinstance(value, Mapping) and len(value) > 0
+
+
+def _formula_spec(value: Mapping[str, Any], depth: int) -> ObservableSpec:
+    """Entries of `of` that the formula does not name are left unopened, so that formulas can share one `of`."""
+    where = place(value, "formula")
+    if depth >= limits.NESTING:
+        raise InputError(f"Formulas are within one another more than {limits.NESTING} deep.", where=where)
+    operands = value["of"]
+    with located(where):
+        formula = formulas.parse(entry(value, "formula", parsers.text), list(map(str, operands)), list(FUNCTIONS))
+    parts = {}
+    for name in formula.names:
+        line = place(operands, name)
+        part = parse(name, partial(observable_spec, depth=depth + 1), operands.get(name), line)
+        parts[name] = replace(part, where=line)
+    return ObservableSpec(formula=formula, formula_where=where, parts=parts)
+
+
+def observables_spec(value: Any) -> list[Any]:
+    """A list of observables. A lone array is one observable, not a list of its rows."""
+    return list(placed_list("observables", observable_spec, 0)([value] if is_table_in_memory(value) else value))

@@ -2,16 +2,29 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.bins import Bins
+from partonlab.errors import InputError
 from partonlab.labels import Labelled
 from partonlab.sets.base import PdfSet
 
 
+class ScaleFactors(NamedTuple):
+    """What the renormalisation and factorisation scales are multiplied by."""
+
+    renormalisation: float
+    factorisation: float
+
+
 class Observable(Labelled, ABC):
-    fingerprint: str
+    """A light handle, like a set. Call `on` first, and take the bins and values from what it gives."""
+
+    fingerprint: str  # equal only for observables with equal values
+    is_tabulated = False  # whether it comes, wholly or in part, from a table and not from the PDFs
+    is_remembered = True  # whether its values are worth keeping in the memo
 
     @abstractmethod
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "Observable":
@@ -22,21 +35,36 @@ class Observable(Labelled, ABC):
     def bins(self) -> Bins: ...
 
     @abstractmethod
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array: ...
+    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+        """[member, bin], computed afresh."""
 
     def bin_scales(self) -> Array:
-        """A typical Q of each bin."""
+        """A typical Q of each bin, in GeV."""
         return self.bins.centres
 
+    def notices(self, sets: Sequence[PdfSet]) -> list[str]:
+        """What a page that shows its predictions for these sets must say about them."""
+        return []
+
     def values(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        """[member, bin]."""
-        key = self.fingerprint, pdf.fingerprint, extrapolate
-        if (values := memo.grids.get(key)) is None:
-            values = self._compute(pdf, extrapolate)
-            memo.grids.put(key, values, values.nbytes)
-        return values.copy()  # type: ignore[no-any-return]
+        """[member, bin]. The caller may change the array."""
+        if not self.is_remembered:
+            return self._compute(pdf, extrapolate).copy()
+        key = (self.fingerprint, pdf.fingerprint, extrapolate)
+        return memo.results.remember(key, lambda: self._compute(pdf, extrapolate)).copy()
 
     def for_sets(self, sets: Sequence[PdfSet], extrapolate: bool) -> tuple["Observable", list[Array]]:
         """The observable as it applies to these sets, and the values of each."""
         observable = self.on(sets, extrapolate)
         return observable, [observable.values(pdf, extrapolate) for pdf in sets]
+
+    def require_scale_dependence(self) -> None:
+        """Refuse, with no heavy work, if `at_scales` cannot be given."""
+        raise self._no_scales()
+
+    def at_scales(self, pdf: PdfSet, factors: Sequence[ScaleFactors], extrapolate: bool) -> Array:
+        """[choice of factors, member, bin]."""
+        raise self._no_scales()
+
+    def _no_scales(self) -> InputError:
+        return InputError(f"The scales of {self.name} cannot be varied: that needs a PineAPPL grid.", "observable")

@@ -1,145 +1,141 @@
-"""Predictions computed by another program: one row a member, one column a bin."""
+"""Predictions computed by another program, for one set or for each of several."""
 
-import re
+import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
 
 import numpy as np
 
-from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.bins import Bins
 from partonlab.errors import InputError
-from partonlab.files import InputFiles
 from partonlab.observables.base import Observable
+from partonlab.observables.member_table import MemberTable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.sets.derived import DerivedSet, LinearSet, apply
-from partonlab.spreadsheet import read_sheet
+from partonlab.sets.derived import LinearSet
 
-_MEMBER_HEADING = re.compile(r"(pdf.?|i)?(member|mem|replica|rep)s?(.?(number|no|id|index)\.?)?|index|id|n|no|#", re.I)
-
-
-@dataclass(frozen=True)
-class _Table:
-    path: str
-    names: list[str]
-    values: Array
-    first_member: int
-
-    def for_set(self, pdf: PdfSet) -> Array:
-        if self.first_member == 1 and pdf.kind == "replicas" and len(self.values) == pdf.members - 1:
-            padded = np.concatenate([self.values[:1], self.values])
-            padded[0] = pdf.errors.central(padded)
-            return padded
-        if self.first_member == 0 and len(self.values) == pdf.members:
-            return self.values
-        hint = {
-            -1: " To leave out a Monte Carlo set's member 0, add a `member` column.",
-            1: " If its first row names the bins by numbers, give them names.",
-        }.get(len(self.values) - pdf.members, " It needs one row a member, and one column a bin.")
-        raise InputError(
-            f"{self.path} has {len(self.values)} rows from member {self.first_member}, but {pdf.name} has members "
-            f"0 to {pdf.members - 1}.{hint}",
-            "observable",
-        )
-
-
-def _read(files: InputFiles) -> _Table:
-    sheet = read_sheet(files)
-    header, rows = sheet.header, dict(sheet.rows)
-    first_line, first_row = next(iter(rows.items()))
-    numbered = [[str(start + n) for n in range(len(first_row))] for start in (0, 1)]
-    if header is None and (
-        not first_row[0] or _MEMBER_HEADING.fullmatch(first_row[0]) or (len(first_row) > 1 and first_row in numbered)
-    ):
-        header = rows.pop(first_line)  # bins that are named by numbers
-    if not rows or all(row[0][:1].isalpha() for row in rows.values()):
-        raise InputError(f"{sheet.path} needs one row of numbers for each member, and one column a bin.")
-    values = replace(sheet, rows=rows).numbers(list(range(len(first_row))))
-    names, first = header or [""] * len(first_row), 0
-    rows_from = [start + np.arange(len(values)) for start in (0, 1)]
-    counts = [any(np.array_equal(np.sort(column), numbers) for numbers in rows_from) for column in values.T]
-    named = [column for column, name in enumerate(names) if _MEMBER_HEADING.fullmatch(name)]
-    if len(names) > 1 and (named or counts[0]):
-        column = max(named, key=lambda c: names[c].lower().startswith(("mem", "rep"))) if named else 0
-        if not counts[column]:
-            raise InputError(
-                f"The member numbers in {sheet.path} must count from 0 or 1, with none missing or repeated."
-            )
-        # pandas puts its own row numbers in front, under an empty heading.
-        bins = [
-            c
-            for c, name in enumerate(names)
-            if c != column and not (counts[c] and (c in named or (c == 0 and not name)))
-        ]
-        first, names = int(values[:, column].min()), [names[c] for c in bins]
-        values = values[np.argsort(values[:, column])][:, bins]
-    return _Table(sheet.path, [name or f"bin {number}" for number, name in enumerate(names, 1)], values, first)
+# A table does not say at which scale it probes the PDFs. Most are of LHC processes near the weak scale.
+_TYPICAL_SCALE = 100.0
 
 
 class PredictionTable(Observable):
-    """`tables` maps the name of each set to its file; a lone file, under None, is for whichever one set is used."""
+    """`tables` maps the name of each set to its table; a lone table, under None, is for whichever one set is used.
 
-    def __init__(self, tables: Mapping[str | None, InputFiles]) -> None:
-        self._files = dict(tables)
-        self._tables = {
-            owner: memo.results.remember((files.fingerprint, "table"), partial(_read, files))
-            for owner, files in tables.items()
-        }
-        self.fingerprint = digest([(owner, files.fingerprint) for owner, files in tables.items()])
-        first, *others = self._tables.values()
-        self.name = self.label = Path(first.path).stem
-        self._names = first.names
+    A table also serves every set that is linear in its own. `owners` is shared by all observables of a run, and notes
+    the set to which each table has been given, so that no loop can give it to a second one.
+    """
+
+    is_tabulated = True
+    is_remembered = False  # a table goes by a set's name, of which the memo knows nothing
+
+    def __init__(self, tables: Mapping[str | None, MemberTable], owners: dict[str, PdfSet]) -> None:
+        self._owners = owners
+        self._use(tables)
+        first, *others = tables.values()
+        self.name = self.label = first.name
+        self._bin_names = first.bin_names
         for other in others:
-            if other.names != first.names:
-                raise InputError(f"{first.path} and {other.path} do not have the same columns.")
+            if other.bin_names != first.bin_names:
+                raise InputError(f"{first.source} and {other.source} do not have the same columns.")
 
-    def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
-        if None in self._files:
-            owners = {pdf.fingerprint: pdf for pdf in sets if not _is_selection_from(pdf, sets)}
-            if len(owners) > 1:
-                listed = ", ".join(f"{_spelling(pdf)}: FILE" for pdf in owners.values())
-                message = f"One table cannot hold the predictions of several sets. Give `{{tables: {{{listed}}}}}`."
-                raise InputError(message, "observable")
-            (owner,) = owners.values()
-            return PredictionTable({_spelling(owner): self._files[None]}).labelled(self.label).on(sets, extrapolate)
-        served: dict[int, PdfSet] = {}
+    def _use(self, tables: Mapping[str | None, MemberTable]) -> None:
+        self._tables = dict(tables)
+        self.fingerprint = digest([(owner, table.fingerprint) for owner, table in tables.items()])
+
+    def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "PredictionTable":
+        if None in self._tables:
+            applied = copy.copy(self)
+            applied._use({_spelling(self._owner_of_lone_table(sets)): self._tables[None]})
+            return applied.on(sets, extrapolate)
         for pdf in sets:
-            while (table := self._table_of(pdf)) is None:
-                pdf = pdf.sources[0]
-            if (other := served.setdefault(id(table), pdf)).fingerprint != pdf.fingerprint:
-                both = f"{_spelling(other)} and {_spelling(pdf)}"
-                raise InputError(f"{table.path} would serve two sets, {both}. Give each its own table.", "observable")
-            if not pdf.sources:
-                table.for_set(pdf)
+            for owner, table in self._origins(pdf):
+                self._give(table, owner)
         return self
 
-    def _table_of(self, pdf: PdfSet) -> _Table | None:
-        """None for a selection of replicas, whose predictions are rows of its prior's."""
-        for owner in (_spelling(pdf), pdf.name):
-            if owner in self._tables:
-                return self._tables[owner]
-        if _is_selection_from(pdf, pdf.sources):
-            return None
-        raise InputError(f"The observable {self.name} has no table for {pdf.name}.", "observable")
+    def _owner_of_lone_table(self, sets: Sequence[PdfSet]) -> PdfSet:
+        """The one set from which all of these are made linearly, and whose members the rows can be."""
+        table = self._tables[None]
+        first, *others = [_lineage(pdf) for pdf in sets]
+        candidates = [pdf for pdf in first if all(_is_among(pdf, lineage) for lineage in others)]
+        if not candidates:
+            listed = ", ".join(f"{name}: FILE" for name in dict.fromkeys(map(_spelling, sets)))
+            message = f"One table cannot hold the predictions of several sets. Give `{{tables: {{{listed}}}}}`."
+            raise InputError(message, "observable")
+
+        earlier = self._owners.get(table.fingerprint)
+        if earlier is not None and _is_among(earlier, candidates):
+            return earlier
+        fitting = [pdf for pdf in candidates if _has_a_member_for_each_row(pdf, table)]
+        # A set that is shown beside those made from it is the one that the user had before them.
+        is_shown_as_prior = bool(fitting) and _is_among(fitting[0], sets) and len(sets) > 1
+        if len(fitting) > 1 and not is_shown_as_prior:
+            raise InputError(
+                f"{table.source} could hold the predictions of {fitting[0].name} or of {fitting[1].name}, which have "
+                f"as many members. Say which, as in `{{tables: {{{_spelling(fitting[1])}: FILE}}}}`.",
+                "observable",
+            )
+        return fitting[0] if fitting else candidates[0]
+
+    def _give(self, table: MemberTable, pdf: PdfSet) -> None:
+        if not pdf.sources:  # a derived set may take heavy work to count
+            table.for_set(pdf)
+        owner = self._owners.setdefault(table.fingerprint, pdf)
+        if not _is_among(pdf, [owner]):
+            raise InputError(
+                f"{table.source} would serve two sets, {_spelling(owner)} and {_spelling(pdf)}. Give each its own "
+                f"table: `{{tables: {{{_spelling(owner)}: FILE, {_spelling(pdf)}: FILE}}}}`.",
+                "observable",
+            )
+
+    def _own_table(self, pdf: PdfSet) -> MemberTable | None:
+        return self._tables.get(_spelling(pdf)) or self._tables.get(pdf.name)
+
+    def _origins(self, pdf: PdfSet) -> list[tuple[PdfSet, MemberTable]]:
+        """The sets, with their tables, from which the predictions of `pdf` are taken."""
+        table = self._own_table(pdf)
+        if table is not None:
+            return [(pdf, table)]
+        if not _is_linear(pdf):
+            reason = ", which is not a linear combination of its sources' members" if pdf.sources else ""
+            raise InputError(f"The observable {self.name} has no table for {pdf.name}{reason}.", "observable")
+        return [origin for source in pdf.sources for origin in self._origins(source)]
+
+    def notices(self, sets: Sequence[PdfSet]) -> list[str]:
+        applied = self.on(sets, extrapolate=False)
+        found = []
+        for pdf in sets:
+            if applied._mixes_rows(pdf):
+                origins = " and ".join(dict.fromkeys(owner.label for owner, _ in applied._origins(pdf)))
+                found.append(
+                    f"The predictions of {self.label} for {pdf.label} are linear: each is the combination of the "
+                    f"table's rows for {origins} that the member is of their members. That is exact for an "
+                    "observable linear in the PDFs, and holds to first order for any other."
+                )
+        return found
+
+    def _mixes_rows(self, pdf: PdfSet) -> bool:
+        """False if each replica of the set has a row of its own in a table."""
+        if self._own_table(pdf) is not None:
+            return False
+        assert isinstance(pdf, LinearSet)
+        return not pdf.traits.is_selection or any(map(self._mixes_rows, pdf.sources))
 
     @property
     def bins(self) -> Bins:
-        numbers = np.arange(1.0, len(self._names) + 1)
-        return Bins({"name": np.array(self._names)}, "bin", "prediction", numbers, numbers[:, None] + [-0.5, 0.5])
+        return Bins.numbered(len(self._bin_names), "prediction", {"name": np.array(self._bin_names)})
+
+    def bin_scales(self) -> Array:
+        return np.full(len(self._bin_names), _TYPICAL_SCALE)
 
     def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        if table := self._table_of(pdf):
+        return self.on([pdf], extrapolate)._rows(pdf)
+
+    def _rows(self, pdf: PdfSet) -> Array:
+        table = self._own_table(pdf)
+        if table is not None:
             return table.for_set(pdf)
         assert isinstance(pdf, LinearSet)
-        return apply(pdf.recipe.matrix, self._compute(pdf.sources[0], extrapolate))
-
-    def values(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        # A table goes by a set's name, which the remembered predictions know nothing of.
-        return self._compute(pdf, extrapolate).copy()
+        return pdf.combine([self._rows(source) for source in pdf.sources])
 
 
 def _spelling(pdf: PdfSet) -> str:
@@ -147,6 +143,28 @@ def _spelling(pdf: PdfSet) -> str:
     return pdf.files.request if pdf.files else pdf.name
 
 
-def _is_selection_from(pdf: PdfSet, priors: Sequence[PdfSet]) -> bool:
-    is_selection = isinstance(pdf, DerivedSet) and pdf.traits.is_selection
-    return is_selection and pdf.sources[0].fingerprint in {prior.fingerprint for prior in priors}
+def _is_among(pdf: PdfSet, sets: Sequence[PdfSet]) -> bool:
+    """The same files are the same set, whichever backend reads them."""
+
+    def identity(each: PdfSet) -> str:
+        return each.files.fingerprint if each.files else each.fingerprint
+
+    return identity(pdf) in map(identity, sets)
+
+
+def _is_linear(pdf: PdfSet) -> bool:
+    return isinstance(pdf, LinearSet) and pdf.traits.is_linear
+
+
+def _lineage(pdf: PdfSet) -> list[PdfSet]:
+    """The set, the one that it is linear in, and so on while there is only one source."""
+    if _is_linear(pdf) and len(pdf.sources) == 1:
+        return [pdf, *_lineage(pdf.sources[0])]
+    return [pdf]
+
+
+def _has_a_member_for_each_row(pdf: PdfSet, table: MemberTable) -> bool:
+    """False also for a set whose size takes heavy work to know."""
+    if not pdf.sources:
+        return table.fits(pdf.kind, pdf.members)
+    return pdf.size is not None and table.fits(pdf.kind, 1 + pdf.size + 2 * len(pdf.variations))

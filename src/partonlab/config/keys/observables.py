@@ -8,14 +8,15 @@ from partonlab.engine.registry import Key
 KEYS = {
     "observable": Key(
         "A PineAPPL grid or a table of predictions per member: `FILE` or `{id: FILE, label: …}`. Also "
-        "`{tables: {SET: FILE, …}}`, and a luminosity, `{lumi_channel: gg, sqrts: 13000}`.",
+        "`{tables: {SET: FILE, …}}`; a luminosity, `{lumi_channel: gg, sqrts: 13000}`; a formula of others, "
+        "`{formula: (p - m)/(p + m), of: {p: FILE, m: FILE}}`; and from Python an array or a DataFrame.",
         specs.observable_spec,
         bind=open_observable,
         alternatives={"observables": only("observables")},
     ),
     "observables": Key(
         "A list of observables.",
-        specs.placed_list("observables", specs.observable_spec, 0),
+        specs.observables_spec,
         [],
         element="observable",
         alternatives={"observable": alone},
