@@ -1,15 +1,62 @@
-"""All members of a set on PineAPPL grids, loading included, against `Grid.convolve` driven by LHAPDF."""
+"""Predictions with PDF uncertainties from PineAPPL grids: whole processes, against PineAPPL's own program.
 
-from harness import data_folder, in_fresh_process, report
+Needs `pip install pineappl-cli`, and LHAPDF's lhapdf.conf in a folder on LHAPDF_DATA_PATH.
+"""
 
-SET = "JAM21PDF_proton_nlo"
-OURS = f"API.prediction_values(pdf='{SET}', observable=path, extrapolate=True)"
-THEIRS = f"""grid = pineappl.grid.Grid.read(path)
-[grid.convolve(grid.convolutions[:1], [pdf.xfxQ2], pdf.alphasQ2) for pdf in lhapdf.mkPDFs('{SET}')]"""
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import data_folder, fastest, partonlab, report
+
+SET = "NNPDF30_nlo_as_0118"
+# One grid of each kind, with the factor by which we aim to be faster.
+TARGETS = {
+    "lhc/grids/CMS_2JET_7TEV": 10,
+    "lhc/grids/CMS_WP_8TEV": 4,
+    "lhc/grids/ATLAS_Z_36PB": 4,
+    "lhc/grids/CMS_WPC_13TEV": 4,
+    "lhc/grids/CMS_T_13TEV": 4,
+    "lhc/grids/TTBAR_7TEV": 4,
+    "lhc/grids/H1_2JET_BIN2": 4,
+    "lhc/grids/HERA_CC_EM": 4,
+    "grids/ATLAS_TTB_13TEV_TOT": 4,
+    "grids/ATLAS_DY_7TEV_49FB_HIMASS": 4,
+    "grids/ATLAS_WP_7TEV": 4,
+}
+
+
+def without_downloads(folder):
+    """An environment in which `pineappl` reads our sets, and has no folder to download to and no host to ask."""
+    searched = [entry for entry in os.environ["LHAPDF_DATA_PATH"].split(":") if entry]
+    settings = {
+        "lhapdf_data_path_read": searched,
+        "lhapdf_data_path_write": "",
+        "pdfsets_index_url": (folder / "pdfsets.index").as_uri(),  # required, but unused with no folder to write to
+        "pdfset_urls": [],
+    }
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in settings.items()]
+    (folder / "managed-lhapdf.toml").write_text("".join(lines))
+    return os.environ | {"XDG_CONFIG_HOME": str(folder)}
+
+
+def seconds(command, repeats, **options):
+    return fastest(lambda: subprocess.run(command, check=True, capture_output=True, **options), repeats)
+
+
+def compare(grid, target, folder):
+    path = f"{data_folder() / grid}.pineappl.lz4"
+    runcard = {"pdf": SET, "observable": path, "extrapolate": True, "actions_": ["predictions_table"]}
+    (folder / "card.yaml").write_text(json.dumps(runcard))
+    ours = seconds(partonlab("card.yaml"), 3, cwd=folder)
+    theirs = seconds(["pineappl", "uncert", "--conv-fun", path, SET], 1, env=without_downloads(folder))
+    what = f"{Path(grid).name} ({ours:.2f} s): faster than pineappl ({theirs:.1f} s)"
+    report(what, theirs / ours, target, unit="×")
+
 
 if __name__ == "__main__":
-    for name in ("ATLAS_TTB_13TEV_TOT", "ATLAS_WP_7TEV"):
-        path = f"path = '{data_folder()}/grids/{name}.pineappl.lz4'"
-        ours = in_fresh_process(f"{path}; from partonlab.api import API", OURS)[0]
-        theirs = in_fresh_process(f"{path}; import lhapdf, pineappl; lhapdf.setVerbosity(0)", THEIRS, 1)[0]
-        report(f"{name} ({ours:.2f} s): faster than convolve ({theirs:.1f} s)", theirs / ours, 5, unit="×")
+    with tempfile.TemporaryDirectory() as scratch:
+        for grid, target in TARGETS.items():
+            compare(grid, target, Path(scratch))
