@@ -1,14 +1,14 @@
 """The pieces that a report is made of."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import pandas as pd
 
+from partonlab.report.columns import Label, Layout, Number
+from partonlab.report.sheets import Sheet, laid_out_sheets, plain_sheets
 from partonlab.report.text import as_cell
-
-# Longer tables are cut short on the page; the download is whole.
-SHOWN_ROWS, SHOWN_COLUMNS = 60, 24
 
 
 @dataclass(frozen=True)
@@ -20,44 +20,66 @@ class Text:
 
 @dataclass(frozen=True)
 class Note:
+    """A sentence or two set off in a box."""
+
     text: str
     is_warning: bool = False
 
 
 @dataclass(frozen=True)
 class FigureBlock:
+    """A figure that has been drawn."""
+
     name: str
     caption: str
     files: dict[str, bytes]  # by extension: png first, then other formats and csv
+    is_wide: bool = False  # takes the page's whole width
+    warnings: tuple[str, ...] = ()  # about its drawing, for the terminal
 
 
 @dataclass(frozen=True)
 class TableBlock:
+    """A table as the page shows it, and whole as CSV."""
+
     name: str
     caption: str
-    header: list[str]
-    rows: list[list[Any]]  # those shown
-    shape: tuple[int, int]
+    sheets: list[Sheet]  # more than one if it is too wide for the page
+    extent: str  # says what the sheets leave out
     csv: bytes
 
     @staticmethod
     def of(name: str, frame: pd.DataFrame, remark: str = "") -> "TableBlock":
+        """The block for a frame, with the caption and the layout that `table` gave it."""
         caption = f"{frame.attrs.get('caption', '')} {remark}".strip()
-        if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
-            frame = frame.reset_index(allow_duplicates=True)
-        header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
-        shown = frame.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS].astype(object).to_numpy().tolist()
-        safe = frame.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_cell))
-        text = safe.to_csv(index=False, header=list(map(as_cell, header)), lineterminator="\n")
-        return TableBlock(name, caption, header[:SHOWN_COLUMNS], shown, frame.shape, text.encode())
+        layout = frame.attrs.get("layout")
+        flat = _flattened(frame)
+        if (
+            isinstance(layout, Layout)
+            and layout.made_for == list(flat.columns)
+            and flat.columns.is_unique
+            and len(flat)
+        ):
+            sheets, extent = laid_out_sheets(flat, layout)
+        else:
+            sheets, extent = plain_sheets(flat, label_count=max(1, flat.shape[1] - frame.shape[1]))
+        return TableBlock(name, caption, sheets, extent, _csv(flat))
 
-    @property
-    def extent(self) -> str:
-        rows, columns = self.shape
-        cut = [f"{SHOWN_ROWS} of {rows} rows"] * (rows > SHOWN_ROWS) + [f"{SHOWN_COLUMNS} of {columns} columns"] * (
-            columns > SHOWN_COLUMNS
-        )
-        return f"First {' and '.join(cut)}." if cut else ""
+
+def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its index as columns, unless that only counts the rows, and with text for every heading."""
+    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
+        frame = frame.reset_index(allow_duplicates=True)
+    header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
+    flat = frame.set_axis(header, axis="columns")
+    flat.attrs = {}  # pandas would copy them for every column that is looked at
+    return flat
+
+
+def _csv(flat: pd.DataFrame) -> bytes:
+    """Every digit, and no cell that a spreadsheet would run."""
+    safe = flat.apply(lambda column: column if pd.api.types.is_numeric_dtype(column) else column.map(as_cell))
+    text: str = safe.to_csv(index=False, header=list(map(as_cell, flat.columns)), lineterminator="\n")
+    return text.encode()
 
 
 # A plain string is Markdown.
@@ -76,12 +98,21 @@ class Colophon:
 
 @dataclass(frozen=True)
 class Report:
+    """All that a page shows, but for its colophon."""
+
     title: str
     byline: list[str]
     blocks: list[Block] = field(default_factory=list)
 
 
-def table(columns: Any, caption: str) -> pd.DataFrame:
+def table(columns: Any, caption: str, show: Sequence[Label | Number] = (), across: Label | None = None) -> pd.DataFrame:
+    """A data frame with a caption, and with the way to `show` it on the page.
+
+    Without `show`, the page has every column under its own name. With `across`, the values of that column become
+    headings, so that a long list shows as a grid. The frame and its CSV file are the same either way.
+    """
     frame = pd.DataFrame(columns)
-    frame.attrs["caption"] = caption
+    frame.attrs = {"caption": caption}
+    if show:
+        frame.attrs["layout"] = Layout(list(show), across, list(_flattened(frame).columns))
     return frame

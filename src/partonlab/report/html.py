@@ -8,15 +8,18 @@ import struct
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from partonlab.files import read_text
 from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text
 from partonlab.report.markdown import colophon_markdown
 from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, Heading, label_html, to_html
-from partonlab.report.text import format_value
+from partonlab.report.sheets import BREAKS_FROM, WRAPS_FROM, Sheet
+from partonlab.report.text import printed_length
 
 ARCHIVE = "input.zip"
 _COMPRESSED_FROM = 60_000  # bytes
+_SCROLLS_FROM = 24  # rows
 _TYPES = {"csv": "text/csv", "gz": "application/gzip", "zip": "application/zip", "png": "image/png"}
 # The sanitiser lets no template write `data-file`, and escapes quotes wherever else they might stand in a tag.
 _EMBEDDED = re.compile(rb'<a data-file="([^"]+)" download="[^"]+" href="data:[\w/]+;base64,([A-Za-z0-9+/=]*)"')
@@ -24,13 +27,19 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-ur
 
 
 def _data_url(name: str, content: bytes) -> str:
-    return f"data:{_TYPES[name.rpartition('.')[2]]};base64,{base64.b64encode(content).decode()}"
+    """The content of a file, as an address."""
+    extension = name.rpartition(".")[2]
+    return f"data:{_TYPES[extension]};base64,{base64.b64encode(content).decode()}"
 
 
 def _download(path: str, content: bytes, text: str) -> str:
+    """A link that holds the file at `path` of the output folder."""
     if path.endswith(".csv") and len(content) > _COMPRESSED_FROM:
-        path, content, text = f"{path}.gz", gzip.compress(content, 4, mtime=0), f"{text} (gzip)"
-    return f'<a data-file="{path}" download="{path.rpartition("/")[2]}" href="{_data_url(path, content)}">{text}</a>'
+        path += ".gz"
+        text += " (gzip)"
+        content = gzip.compress(content, 4, mtime=0)
+    name = path.rpartition("/")[2]
+    return f'<a data-file="{path}" download="{name}" href="{_data_url(path, content)}">{text}</a>'
 
 
 def embedded_files(page: bytes) -> Iterator[tuple[str, bytes]]:
@@ -40,101 +49,136 @@ def embedded_files(page: bytes) -> Iterator[tuple[str, bytes]]:
 
 
 def _figure(figure: FigureBlock, number: int, anchor: str) -> str:
+    """A figure that enlarges when clicked, with its caption and its numbers."""
     image = figure.files["png"]
-    width, height = struct.unpack(">II", image[16:24])
+    width, height = struct.unpack(">II", image[16:24])  # from the PNG's header
     numbers = _download(f"figures/{figure.name}.csv", figure.files["csv"], "Numbers") if "csv" in figure.files else ""
+    kind = ' class="wide"' if figure.is_wide else ""
     return (
-        f'<figure id="{anchor}"><div class="picture" id="large-{anchor}" style="aspect-ratio:{width}/{height}">'
+        f'<figure id="{anchor}"{kind}><div class="frame">'
+        f'<div class="picture" id="large-{anchor}" style="aspect-ratio:{width}/{height}">'
         f'<a class="open" href="#large-{anchor}" title="Enlarge"><img src="{_data_url("png", image)}" width="{width}" '
         f'height="{height}" alt="{html.escape(figure.caption or figure.name)}"></a>'
-        f'<a class="close" href="#{anchor}" aria-label="Close"></a></div>'
+        f'<a class="close" href="#{anchor}" aria-label="Close"></a></div></div>'
         f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {label_html(figure.caption)} '
         f"{numbers}</figcaption>"
         "</figure>"
     )
 
 
-def _table(table: TableBlock, number: int, anchor: str) -> str:
-    def cell(tag: str, value: object, like: object) -> str:
-        numeric = isinstance(like, int | float) and not isinstance(like, bool)
-        return (
-            f"<{tag} class=n>{label_html(format_value(value))}</{tag}>"
-            if numeric
-            else f"<{tag}>{label_html(format_value(value))}</{tag}>"
-        )
+def _cell(tag: str, text: str, is_numeric: bool) -> str:
+    """Numbers stand on the right. Long text wraps, and a very long word breaks."""
+    classes = ["n"] if is_numeric else []
+    if "$" not in text and any(printed_length(word) > BREAKS_FROM for word in text.split()):
+        classes.append("break")
+    elif tag == "td" and not is_numeric and printed_length(text) > WRAPS_FROM:
+        classes.append("wrap")
+    attribute = f' class="{" ".join(classes)}"' if classes else ""
+    return f"<{tag}{attribute}>{label_html(text)}</{tag}>"
 
-    first = table.rows[0] if table.rows else table.header
-    head = "".join(cell("th", name.replace("_", " "), like) for name, like in zip(table.header, first, strict=True))
-    body = "".join(f"<tr>{''.join(cell('td', value, value) for value in row)}</tr>" for row in table.rows)
+
+def _sheet(sheet: Sheet) -> str:
+    """A table in a box, which scrolls if the table is long or the screen narrow."""
+    head = []
+    if any(column.group for column in sheet):
+        groups = [(name, len(list(members))) for name, members in groupby(column.group for column in sheet)]
+        head.append(
+            "".join(
+                f'<th colspan="{span}" class="{"group" if name else "blank"}">{label_html(name)}</th>'
+                for name, span in groups
+            )
+        )
+    head.append("".join(_cell("th", column.heading, column.is_numeric) for column in sheet))
+    columns = [[_cell("td", text, column.is_numeric) for text in column.cells] for column in sheet]
+    body = ["".join(cells) for cells in zip(*columns, strict=True)]
+    box = "scroll long" if len(body) > _SCROLLS_FROM else "scroll"
+    head_rows = "".join(f"<tr>{row}</tr>" for row in head)
+    body_rows = "".join(f"<tr>{row}</tr>" for row in body)
+    return f'<div class="{box}" tabindex="0"><table><thead>{head_rows}</thead><tbody>{body_rows}</tbody></table></div>'
+
+
+def _table(table: TableBlock, number: int, anchor: str) -> str:
+    """A table under its caption, with its CSV file."""
     return (
         f'<figure class="table" id="{anchor}"><figcaption><a href="#{anchor}"><b>Table {number}.</b></a> '
         f"{label_html(table.caption)} {table.extent} "
         f"{_download(f'tables/{table.name}.csv', table.csv, 'CSV')}</figcaption>"
-        f'<div class="scroll{" long" * (len(table.rows) > 24)}" tabindex="0">'
-        f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div></figure>"
+        f"{''.join(map(_sheet, table.sheets))}</figure>"
     )
 
 
+class _Result(NamedTuple):
+    markup: str
+    plain: str  # its text, for formulas and ids; empty for a figure, a table or a note
+
+
 class _Page:
-    """Collects the Markdown, with a placeholder for each result."""
+    """Collects the Markdown, with a placeholder for each result, since the sanitiser would strip our own HTML."""
 
     def __init__(self) -> None:
         self.markdown: list[str] = []
         self.anchors = {"how-it-was-made"}
-        self._results: list[tuple[str, str]] = []  # HTML, plain text
+        self._results: list[_Result] = []
         self._counts = {FigureBlock: 0, TableBlock: 0}
 
-    def add(self, markup: str, plain: str | None = None) -> None:
-        """Without a plain form it is a block of its own."""
-        placeholder = f"{OPEN}{len(self._results)}{CLOSE}"
-        self.markdown.append(f"\n\n{placeholder}\n\n" if plain is None else placeholder)
-        self._results.append((markup, plain or ""))
-
-    def add_markdown(self, text: str) -> None:
-        self.markdown.append(text.replace(OPEN, "").replace(CLOSE, ""))
-
     def add_blocks(self, blocks: list[Block]) -> None:
+        """Figures that follow one another share a grid."""
         for is_figure, run in groupby(blocks, lambda block: isinstance(block, FigureBlock)):
             if is_figure:
                 figures = (_figure(block, *self._numbered(block)) for block in run if isinstance(block, FigureBlock))
-                self.add(f'<div class="figures">{"".join(figures)}</div>')
-                continue
-            for block in run:
-                if isinstance(block, TableBlock):
-                    self.add(_table(block, *self._numbered(block)))
-                elif isinstance(block, Note):
-                    self.add(
-                        f'<aside class="{"warning" if block.is_warning else "note"}">{label_html(block.text)}</aside>'
-                    )
-                elif isinstance(block, Text):
-                    self.add(label_html(block.text), block.text)
-                else:
-                    self.add_markdown(str(block))
+                self._add_result(f'<div class="figures">{"".join(figures)}</div>')
+            else:
+                for block in run:
+                    self._add_block(block)
+
+    def _add_block(self, block: Block) -> None:
+        if isinstance(block, TableBlock):
+            self._add_result(_table(block, *self._numbered(block)))
+        elif isinstance(block, Note):
+            kind = "warning" if block.is_warning else "note"
+            self._add_result(f'<aside class="{kind}">{label_html(block.text)}</aside>')
+        elif isinstance(block, Text):
+            self._add_result(label_html(block.text), block.text)
+        else:
+            self.markdown.append(str(block).replace(OPEN, "").replace(CLOSE, ""))
+
+    def _add_result(self, markup: str, plain: str | None = None) -> None:
+        """Without a plain form it is a paragraph of its own."""
+        placeholder = f"{OPEN}{len(self._results)}{CLOSE}"
+        self.markdown.append(f"\n\n{placeholder}\n\n" if plain is None else placeholder)
+        self._results.append(_Result(markup, plain or ""))
 
     def _numbered(self, block: FigureBlock | TableBlock) -> tuple[int, str]:
+        """The number and the id of the next figure or table."""
         self._counts[type(block)] += 1
         number = self._counts[type(block)]
         anchor = f"{block.name}-{number}" if block.name in self.anchors else block.name
         self.anchors.add(anchor)
         return number, anchor
 
-    def _fill(self, text: str, form: int) -> str:
-        # A template can spell a placeholder with character references, so the number may be any.
-        return PLACEHOLDER.sub(
-            lambda m: self._results[int(m[1])][form] if int(m[1][:9]) < len(self._results) else "", text
-        )
+    def _result(self, placeholder: re.Match[str]) -> _Result:
+        """A template can spell a placeholder with character references, so the number may be any."""
+        number = int(placeholder[1][:9])
+        return self._results[number] if number < len(self._results) else _Result("", "")
 
     def plain(self, text: str) -> str:
-        return self._fill(text, 1)
+        """The text with each placeholder's plain form."""
+        return PLACEHOLDER.sub(lambda placeholder: self._result(placeholder).plain, text)
 
     def filled(self, markup: str) -> str:
-        alone = re.sub(
-            f"<p>{PLACEHOLDER.pattern}</p>", lambda m: m[0] if self.plain(m[0][3:-4]) else m[0][3:-4], markup
-        )
-        return self._fill(alone, 0)
+        """Sanitised HTML with the results put back."""
+
+        def unwrapped(paragraph: re.Match[str]) -> str:
+            """A figure or a table may not stand inside <p>."""
+            is_inline = bool(self._result(paragraph).plain)
+            return paragraph[0] if is_inline else paragraph[0].removeprefix("<p>").removesuffix("</p>")
+
+        markup = re.sub(f"<p>{PLACEHOLDER.pattern}</p>", unwrapped, markup)
+        return PLACEHOLDER.sub(lambda placeholder: self._result(placeholder).markup, markup)
 
 
 def render_html(report: Report, colophon: Colophon) -> str:
+    """The whole page."""
     page = _Page()
     page.add_blocks(report.blocks)
     body, headings = to_html("".join(page.markdown), page.plain, page.anchors)

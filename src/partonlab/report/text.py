@@ -10,6 +10,10 @@ from collections.abc import Callable
 _MATH = re.compile(r"(?<!\\)\$(?!\s)([^$\n]+?)(?<![\s\\])\$(?!\d)")
 # What Markdown would act on: its punctuation, an underscore at a word's edge, and the start of a list item.
 _MARKDOWN = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?=\s)")
+_TEX_COMMAND = re.compile(r"\\(?!bar|mathrm|text|left|right)[A-Za-z]+")
+_TEX_MARKS = re.compile(r"\\[A-Za-z]*|[{}_^ ]")
+_NARROW = frozenset(" .,:;'()[]/-fijlrtI⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_WIDE = frozenset("±−×%+=<>—○mwMW")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _MATH_IN_MARKDOWN = str.maketrans(
     {"<": r"\lt ", ">": r"\gt ", "|": r"\vert ", "[": r"\lbrack ", "]": r"\rbrack ", "`": ""}
@@ -20,6 +24,15 @@ def split_math(text: str) -> list[tuple[str, bool]]:
     """The pieces of a label, and whether each stood between dollars."""
     pieces = _MATH.split(text)  # text and formulas alternate, starting with text
     return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
+
+
+def printed_length(text: str) -> float:
+    """Roughly how many digits' room a label takes. In a formula, a command is one symbol and braces are none."""
+    length = 0.0
+    for piece, is_math in split_math(text):
+        symbols = _TEX_MARKS.sub("", _TEX_COMMAND.sub("x", piece)) if is_math else piece
+        length += sum(0.55 if symbol in _NARROW else 1.3 if symbol in _WIDE else 1 for symbol in symbols)
+    return length
 
 
 def as_markdown(text: str) -> str:
@@ -63,6 +76,6 @@ def format_value(value: object, digits: int = 4) -> str:
         return "—" if value is None else str(value)
     if math.isnan(value):
         return "—"
-    if 1e3 <= abs(value) < 1e7:
+    if 10 ** (digits - 1) <= abs(value) < 1e7:  # 12345 reads better than 1.234e+04
         return f"{value:.0f}"
     return f"{value:.{digits}g}"
