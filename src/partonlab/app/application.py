@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from partonlab import limits, providers
+from partonlab.app.figure_actions import with_figure_options
 from partonlab.config import keys, productions
 from partonlab.config.productions.destinations import Destination
 from partonlab.engine.graph import Task, leaves
@@ -44,7 +45,7 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
 
 _KEYS = {name: key for module in modules_of(keys) for name, key in module.KEYS.items()}
 _PRODUCTIONS = actions_of(*modules_of(productions))
-_ACTIONS = actions_of(*modules_of(providers))
+_ACTIONS = with_figure_options(actions_of(*modules_of(providers)))
 REGISTRY = Registry(_KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
 
 

@@ -2,11 +2,13 @@
 
 import base64
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from partonlab.app.application import uses_toys
-from partonlab.app.figures import drawn, stamped
+from partonlab.app.figure_actions import palette_of
+from partonlab.app.figures import drawn, drawn_into, stamped
 from partonlab.app.notices import warnings_of
 from partonlab.app.run import Run, Setting, as_list
 from partonlab.engine.graph import Graph, Task
@@ -40,13 +42,18 @@ class ActionRun(Run):
     def __init__(self, action: str, keys: dict[str, Any], setting: Setting, output: Path) -> None:
         super().__init__(setting, output)
         self._action = action
-        runcard = _copied(keys)
+        self._axes = keys.get("ax")  # of the user's own figure; it is no key of runcards
+        runcard = _copied({key: value for key, value in keys.items() if key != "ax"})
         check_names(runcard, [], self.registry)
         scope = self.scope_of(runcard)
         graph = Graph()
         self._target = graph.resolve(action, scope, None)
         self._unused = [key for key in runcard if key not in scope.session.used]
+        if self._axes is not None and not action.startswith("plot_"):
+            self._unused.append("ax")
         self.accept(graph)
+        palette, self._figure_warnings = palette_of(self.tasks)
+        self._look = replace(setting.look, palette=palette)
 
     def result(self) -> Any:
         """The action's result, as Python users want it."""
@@ -67,11 +74,19 @@ class ActionRun(Run):
 
     def warnings(self) -> list[str]:
         """What a report would say beside the result."""
-        found = warnings_of(self.tasks)
+        found = [*warnings_of(self.tasks), *dict.fromkeys(self._figure_warnings)]
         if self._unused:
             unused = ", ".join(f"`{key}`" for key in self._unused)
             found.insert(0, f"{self._action} does not use {unused}.")
         return found
+
+    def _figures(self, descriptions: list[Description]) -> list[Any]:
+        """New figures, or else those of the user's axes that were drawn into."""
+        if self._axes is not None:
+            return drawn_into(self._axes, descriptions, self._look)
+        figures = Figures(drawn(description, self._look) for description in descriptions)
+        self._figure_warnings += [problem for figure in figures for problem in figure.problems]
+        return figures
 
     def _for_python(self, result: Any, is_toy: bool) -> Any:
         """A written set as its path, descriptions as matplotlib figures, and notes as their text."""
@@ -80,7 +95,7 @@ class ActionRun(Run):
             if isinstance(item, WrittenSet):
                 return self.output.path / "sets" / item.name
         if items and all(isinstance(item, Description) for item in items):
-            return Figures(drawn(stamped(item, is_toy), self.setting.look) for item in items)
+            return self._figures([stamped(item, is_toy) for item in items])
         if isinstance(result, list):
             return [self._for_python(item, is_toy) for item in result]
         return result.text if isinstance(result, Note) else result

@@ -1,11 +1,13 @@
 """Drawing a figure, ours from its description or a provider's own."""
 
 import sys
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from partonlab.plots.colours import Palette
 from partonlab.plots.description import Description
-from partonlab.plots.styles import FORMATS, default_style, read_style, styled
+from partonlab.plots.styles import FORMATS, default_style, read_style
 from partonlab.report.blocks import FigureBlock
 
 TOY_STAMP = "toy fits"
@@ -17,6 +19,7 @@ class Look:
 
     styles: tuple[str, ...]  # the text of each style file; later ones win
     formats: tuple[str, ...]  # png first: the pages show it
+    palette: Palette = field(default_factory=Palette)
 
     @staticmethod
     def of(style: str | None, formats: list[str]) -> "Look":
@@ -46,18 +49,21 @@ def drawn(description: Description, look: Look) -> Any:
     """The matplotlib figure."""
     from partonlab.plots.drawing import draw
 
-    with styled(look.styles):
-        return draw(description)
+    return draw(description, look.styles, look.palette)
+
+
+def drawn_into(axes: Any, descriptions: Sequence[Description], look: Look) -> list[Any]:
+    """Draws into the user's axes, and gives those that were used."""
+    from partonlab.plots.drawing import draw_into
+
+    return draw_into(axes, descriptions, look.styles, look.palette)
 
 
 def rendered(description: Description, name: str, look: Look) -> FigureBlock:
     """The figure's files: one in each format, and its numbers."""
-    from partonlab.plots.drawing import draw, save
+    from partonlab.plots.drawing import render
 
-    with styled(look.styles):
-        figure = draw(description)
-        images = {kind: save(figure, kind) for kind in look.formats}
-    return FigureBlock(name, description.caption, images | {"csv": description.numbers()})
+    return render(description, name, look.styles, look.formats, look.palette)
 
 
 def saved_if_figure(item: Any, look: Look) -> Any:

@@ -1,5 +1,6 @@
 """From the results of tasks to the blocks of a report and their files."""
 
+import logging
 import numbers
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,6 +22,8 @@ from partonlab.plots.description import Description
 from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text
 from partonlab.report.text import as_file_name, first_free, format_value
 from partonlab.sets.lhapdf.writing import WrittenSet
+
+log = logging.getLogger(__name__)
 
 _SUFFIX_LENGTH = 40  # in a file's name
 _DIGITS = 10  # of a number that a tag shows
@@ -102,6 +105,7 @@ class Presenter:
         slots = [part for part in outline if isinstance(part, Slot)]
         self._stems = {slot.value: slot.stem for slot in slots if isinstance(slot.value, Task)}
         self._blocks: dict[Task, list[Block]] = {}
+        self._warned: set[str] = set()
         # What a rerun compares besides tables and figures, by its name within the archive.
         self.evidence: dict[str, bytes] = {}
 
@@ -154,6 +158,10 @@ class Presenter:
     def _place_figure(self, blocks: list[Block], position: int, figure: FigureBlock) -> None:
         for extension, content in figure.files.items():
             self._output.write(f"figures/{figure.name}.{extension}", content)
+        for warning in figure.warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                log.warning(warning)
         # Only what the page embeds stays in memory.
         kept = {kind: content if kind in ("png", "csv") else b"" for kind, content in figure.files.items()}
         blocks[position] = replace(figure, files=kept)

@@ -2,11 +2,12 @@
 
 import logging
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from partonlab.app import application, archive
+from partonlab.app.figure_actions import palette_of
 from partonlab.app.figures import load_matplotlib
 from partonlab.app.notices import add_notices
 from partonlab.app.presenting import Presenter
@@ -99,7 +100,10 @@ class ReportRun(Run):
 
     def write(self, resources: Resources) -> None:
         """Compute everything, and replace the report in the output folder in one step."""
-        presenter = Presenter(self.output, self.setting.look, self.planner.outline)
+        palette, warnings = palette_of(self.tasks)
+        for warning in warnings:
+            log.warning(warning)
+        presenter = Presenter(self.output, replace(self.setting.look, palette=palette), self.planner.outline)
         protected = set(self.protected)
         if self.runcard.path:
             protected.add(self.runcard.path.resolve())

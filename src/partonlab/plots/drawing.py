@@ -1,286 +1,184 @@
-"""Drawing descriptions with matplotlib. Margins are fixed in advance, so each figure is drawn once."""
+"""From descriptions to matplotlib figures and their files."""
 
 import io
-import textwrap
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import matplotlib
 import numpy as np
-from matplotlib import ticker
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.mathtext import MathTextParser
+from PIL import Image
 
-from partonlab.arrays import Array
-from partonlab.plots.description import Bundle, Curve, Description, Heatmap, Plot
-from partonlab.report.text import split_math
+from partonlab.errors import InputError
+from partonlab.plots import lettering, ranges, shortcuts
+from partonlab.plots.cells import RATIO_HEIGHT, Cell, legend_entries
+from partonlab.plots.colours import Palette
+from partonlab.plots.description import Description, Plot, Single, parts_of
+from partonlab.plots.layers import pens_of
+from partonlab.plots.layout import Layout, is_wide
+from partonlab.plots.styles import given_settings, settings, styled
+from partonlab.report.blocks import FigureBlock
 
-_DASHES: tuple[Any, ...] = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)), (0, (8, 2)))
-_MARKERS = "osD^v<>PX"
-_LEFT, _RIGHT, _BOTTOM, _TOP = 0.82, 0.22, 0.56, 0.42  # inches, for an 11 point font
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Dates and version numbers would make the files of two runs differ.
 _METADATA: dict[str, dict[str, Any]] = {
     "png": {"Software": None},
     "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
     "svg": {"Date": None, "Creator": None},
 }
+_GAPS = "A ratio is left out where its denominator crosses zero."
 
 
-class NotebookFigure(Figure):
-    """Shows itself in a notebook without pyplot."""
+@contextmanager
+def _drawing(styles: tuple[str, ...]) -> Iterator[None]:
+    """The styles, and our caches. matplotlib would log a missing font for every label; `problems` says it once."""
+    logs = [logging.getLogger(f"matplotlib.{name}") for name in ("font_manager", "mathtext")]
+
+    def is_serious(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.WARNING
+
+    with styled(styles), shortcuts.remembered_formulas(styles):
+        for log in logs:
+            log.addFilter(is_serious)
+        try:
+            yield
+        finally:
+            for log in logs:
+                log.removeFilter(is_serious)
+
+
+class StyledFigure(Figure):
+    """A figure that keeps its style when it is saved later, and shows itself in a notebook without pyplot."""
+
+    styles: tuple[str, ...] = ()
+    problems: tuple[str, ...] = ()  # characters and fonts that are missing
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _drawing(self.styles):
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         return save(self, "png")
 
 
-@lru_cache(maxsize=1024)
-def _literal(text: str) -> str:
-    """Text between dollars is mathematics if matplotlib can read it. Everything else shows as typed."""
-    parts = []
-    for part, is_math in split_math(text):
-        if is_math:
-            try:
-                MathTextParser("path").parse(f"${part}$")
-                parts.append(f"${part}$")
-                continue
-            except (ValueError, RecursionError):
-                part = f"${part}$"
-        parts.append(part.replace("$", r"\$"))
-    return "".join(parts)
+def _plots(parts: Sequence[Single]) -> list[Plot]:
+    return [part for part in parts if isinstance(part, Plot)]
 
 
-def _length(text: str) -> float:
-    return sum(0.5 * len(part) if is_math else len(part) for part, is_math in split_math(text))
+def _texts(figure: Figure) -> Iterator[str]:
+    """The text in a figure that can come from a user."""
+    legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+    yield from (text.get_text() for text in figure.texts)
+    yield from (text.get_text() for legend in legends for text in legend.texts)
+    for axes in figure.axes:
+        yield from (axes.get_title(place) for place in ("left", "center", "right"))
+        yield from (axes.get_xlabel(), axes.get_ylabel())
+        yield from getattr(axes.xaxis.get_major_formatter(), "seq", ())  # the names of categories
 
 
-def _wrapped(text: str, width: float) -> str:
-    if _length(text) <= width:
-        return _literal(text)
-    unbreakable = "".join(f"${part.replace(' ', chr(0))}$" if math else part for part, math in split_math(text))
-    lines = textwrap.wrap(
-        unbreakable, int(width), break_long_words="$" not in text, max_lines=3, break_on_hyphens=False
-    )
-    return "\n".join(_literal(line.replace(chr(0), " ")) for line in lines)
-
-
-def _colour(index: int) -> Any:
-    colours = matplotlib.rcParams["axes.prop_cycle"].by_key().get("color", ["k"])
-    return colours[index % len(colours)]
-
-
-def _draw_curve(axes: Axes, curve: Curve) -> Artist | tuple[Artist, ...]:
-    colour, dash = _colour(curve.colour), _DASHES[curve.dash % len(_DASHES)]
-    if curve.style == "points":
-        marker = _MARKERS[curve.colour % len(_MARKERS)]
-        if curve.band is not None:
-            axes.vlines(curve.x, *curve.band, color=colour)
-        return axes.plot(curve.x, curve.y, marker, color=colour, markersize=5 if len(curve.x) < 12 else 3)[0]
-    order = np.argsort(curve.x, kind="stable")
-    x = curve.x[order] if curve.edges is None else curve.edges[order].ravel()
-
-    def along(values: Array) -> Array:
-        return np.repeat(values[order], 1 if curve.edges is None else 2)
-
-    (line,) = axes.plot(x, along(curve.y), color=colour, linestyle=dash, marker="o" if len(x) == 1 else "")
-    if curve.sigma is not None:
-        for side in (curve.y - curve.sigma, curve.y + curve.sigma):
-            axes.plot(x, along(side), color=colour, linestyle="--", linewidth=0.8)
-    if curve.band is None or np.isnan(curve.band[0]).all():
-        return line
-    low, high = map(along, curve.band)
-    return axes.fill_between(x, low, high, color=colour, alpha=0.22, linewidth=0), line
-
-
-def _draw_bundle(axes: Axes, bundle: Bundle) -> Artist:
-    order = np.argsort(bundle.x)
-    lines = np.stack(np.broadcast_arrays(bundle.x[order], bundle.ys[:, order]), axis=-1)
-    alpha = float(np.clip(3 / np.sqrt(len(lines)), 0.1, 0.6))
-    axes.add_collection(
-        LineCollection(list(lines), colors=[_colour(bundle.colour)], linewidths=0.5, alpha=alpha, rasterized=True)
-    )
-    return Line2D([], [], color=_colour(bundle.colour), alpha=0.6)
-
-
-def _middle_range(plot: Plot) -> tuple[float, float] | None:
-    ends = []
-    for layer in plot.layers:
-        position = np.log(layer.x) if plot.xscale == "log" else layer.x
-        fraction = (position - position.min()) / (np.ptp(position) or 1)
-        middle = (fraction >= 0.05) & (fraction <= 0.9)
-        if layer.x.min() < 0.3 and layer.x.max() <= 1:
-            middle &= layer.x <= 0.6
-        drawn = (
-            np.quantile(layer.ys, [0.02, 0.98], axis=0) if isinstance(layer, Bundle) else [layer.y, *(layer.band or ())]
-        )
-        ends.append(np.array(drawn)[:, middle].ravel())
-    values = np.concatenate(ends)
-    if not len(values := values[np.isfinite(values)]):
-        return None
-    low, high = np.quantile(values, [0.015, 0.985])
-    if plot.yscale == "log":
-        return low / 2, high * 2
-    return (low - 0.3 * (high - low), high + 0.3 * (high - low)) if high > low else None
-
-
-def _power(exponent: int) -> str:
-    return "10" + str(exponent).translate(_SUPERSCRIPTS)
-
-
-def _use_log(axis: Any, low: float, high: float) -> None:
-    """Plain-text powers of ten and few ticks: typesetting a log axis is otherwise most of the cost of a figure."""
-    if high / low >= 100:
-        axis.set_major_formatter(lambda value, _: _power(round(np.log10(value))))
-        axis.set_minor_locator(ticker.NullLocator())
-    else:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low > 6 else tuple(range(1, 10))))
-        axis.set_major_formatter("{x:g}")
-        axis.set_minor_locator(ticker.NullLocator())
-
-
-def _frame(
-    description: Description, legend_rows: int, extra_height: float = 0, right: float = _RIGHT
-) -> tuple[Figure, Axes]:
-    rc = matplotlib.rcParams
-    (width, height), zoom = rc["figure.figsize"], rc["font.size"] / 11
-    title = _wrapped(description.title, (7.2 if description.stamp else 9) * width / zoom)
-    below, above = zoom * (0.235 * legend_rows + 0.1 * bool(legend_rows)), zoom * 0.2 * title.count("\n")
-    height += below + above + extra_height
-    figure = NotebookFigure(figsize=(width, height))
+def _drawn(description: Description, styles: tuple[str, ...], palette: Palette) -> StyledFigure:
+    figure = StyledFigure()
     figure.set_layout_engine("none")
-    left, bottom = zoom * _LEFT, zoom * _BOTTOM + below
-    axes = figure.add_axes(
-        (
-            left / width,
-            bottom / height,
-            1 - (left + right) / width,
-            1 - (bottom + zoom * _TOP + above) / height,
-        )
-    )
-    # Given positions spare matplotlib from measuring every tick label to place these.
-    axes.set_title(title, y=1.0)
-    figure.text(
-        (left + width - right) / 2 / width,
-        (below + 0.07) / height,
-        _literal(description.xlabel),
-        ha="center",
-        va="bottom",
-    )
-    middle = axes.get_position().y0 + axes.get_position().height / 2
-    figure.text(
-        0.06 / width,
-        middle,
-        _wrapped(description.ylabel, 11 * (height - below) / zoom),
-        rotation=90,
-        ha="left",
-        va="center",
-    )
-    axes.xaxis.set_label_coords(0.5, -0.1)
-    axes.yaxis.set_label_coords(-0.1, 0.5)
-    if description.stamp:
-        figure.text(
-            1 - 0.06 / width,
-            1 - 0.06 / height,
-            description.stamp,
-            ha="right",
-            va="top",
-            size=8,
-            color="#777777",
-        )
-    return figure, axes
-
-
-def _legend_columns(widths: list[float], room: float) -> int:
-    """The fewest rows that fit; matplotlib fills a legend column by column."""
-    for rows in range(1, len(widths)):
-        columns = -(-len(widths) // rows)
-        if sum(part.max() for part in np.array_split(widths, columns)) <= room:
-            return columns
-    return 1
-
-
-def _draw_plot(plot: Plot) -> Figure:
-    labels = [layer.label for layer in plot.layers]
-    if len(labels) > 20:
-        labels = []  # such a legend would be larger than the figure
-    characters = 12.0 * matplotlib.rcParams["figure.figsize"][0] * 11 / matplotlib.rcParams["font.size"]
-    columns = _legend_columns([7 + _length(label) for label in labels], characters)
-    labels = [_wrapped(label, characters - 8) for label in labels]
-    figure, axes = _frame(plot, -(-len(labels) // columns) + sum(label.count("\n") for label in labels))
-    axes.set_xscale(plot.xscale)
-    if not any(isinstance(layer, Bundle) or (layer.y > 0).any() for layer in plot.layers):
-        plot = replace(plot, yscale="linear")  # a logarithmic axis needs something positive to show
-    axes.set_yscale(plot.yscale)
-    if plot.reference is not None:
-        axes.axhline(plot.reference, color="#777777", linewidth=0.8)
-    handles: list[Any] = [
-        _draw_bundle(axes, layer) if isinstance(layer, Bundle) else _draw_curve(axes, layer) for layer in plot.layers
-    ]
-    axes.set_xmargin(0.04 if any(getattr(layer, "style", "") == "points" for layer in plot.layers) else plot.margin)
-    if plot.categories:
-        axes.set_xticks(range(len(plot.categories)), [_literal(name) for name in plot.categories])
-        axes.set_xlim(-0.6, len(plot.categories) - 0.4)
-    elif all((layer.x % 1 == 0).all() for layer in plot.layers) and plot.xscale == "linear":
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
-    axes.autoscale_view()
-    if plot.frame_middle and (middle := _middle_range(plot)):
-        axes.set_ylim(middle)
-    if plot.ymin is not None or plot.ymax is not None:
-        axes.set_ylim(plot.ymin, plot.ymax)
-    for axis, scale in ((axes.xaxis, plot.xscale), (axes.yaxis, plot.yscale)):
-        if scale == "log":
-            _use_log(axis, *sorted(axis.get_view_interval()))
-    if labels:
-        figure.legend(handles, labels, loc="lower center", ncols=columns, borderaxespad=0.1, columnspacing=1.2)
+    figure.styles = styles
+    FigureCanvasAgg(figure)
+    # No value of `legend.loc` means "below the axes", so that is where the legend is unless a style sets one.
+    legend_inside = any("legend.loc" in given_settings(style) for style in styles)
+    Layout(figure, description, legend_inside).draw(pens_of(_plots(parts_of(description)), palette))
+    figure.problems = tuple(lettering.problems(_texts(figure)))
     return figure
 
 
-def _position_ticks(positions: Array) -> tuple[list[float], list[str]]:
-    """Powers of ten where there are several; otherwise some of the positions themselves."""
-    powers = range(int(np.ceil(np.log10(positions[0]) - 1e-9)), int(np.floor(np.log10(positions[-1]))) + 1)
-    if positions[-1] <= 1 and len(powers) > 2:
-        return np.interp(powers, np.log10(positions), range(len(positions))).tolist(), [_power(n) for n in powers]
-    rows = range(0, len(positions), -(-len(positions) // 6))
-    return list(rows), [f"{positions[row]:.{2 if positions[-1] <= 1 else 6}g}" for row in rows]
-
-
-def _draw_heatmap(heatmap: Heatmap) -> Figure:
-    figure, axes = _frame(heatmap, 0, extra_height=1.3, right=0.95)
-    colours = matplotlib.colormaps[matplotlib.rcParams["image.cmap"]].with_extremes(bad="#bbbbbb")
-    image = axes.imshow(
-        heatmap.values, colours, vmin=-1, vmax=1, origin="lower", aspect="auto", interpolation="nearest"
-    )
-    count = len(heatmap.positions)
-    ticks: Sequence[float]
-    if len(heatmap.blocks) > 1:
-        ticks, names = (
-            [count * (block + 0.5) - 0.5 for block in range(len(heatmap.blocks))],
-            list(heatmap.blocks),
-        )
-        for block in range(1, len(heatmap.blocks)):
-            axes.axhline(count * block - 0.5, color="black", linewidth=0.5)
-            axes.axvline(count * block - 0.5, color="black", linewidth=0.5)
-    else:
-        ticks, names = _position_ticks(heatmap.positions)
-    axes.set_xticks(ticks, names)
-    axes.set_yticks(ticks, names)
-    axes.grid(False)
-    box = axes.get_position()
-    figure.colorbar(image, figure.add_axes((box.x1 + 0.025, box.y0, 0.025, box.height)), ticks=[-1, -0.5, 0, 0.5, 1])
-    return figure
-
-
-def draw(description: Description) -> Figure:
-    return _draw_plot(description) if isinstance(description, Plot) else _draw_heatmap(description)
+def draw(description: Description, styles: tuple[str, ...], palette: Palette) -> StyledFigure:
+    """A new figure, for a Python program to show, change or save."""
+    with _drawing(styles):
+        return _drawn(description, styles, palette)
 
 
 def save(figure: Figure, file_format: str, crop: bool = False) -> bytes:
+    """A figure's file, which is the same from run to run."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=file_format, metadata=_METADATA[file_format], bbox_inches="tight" if crop else None)
+    options = {"bbox_inches": "tight"} if crop else {}
+    with shortcuts.remembered_fonts() if file_format == "pdf" else nullcontext():
+        figure.savefig(buffer, format=file_format, metadata=_METADATA[file_format], **options)  # type: ignore[arg-type]
     return buffer.getvalue()
+
+
+def _indexed_png(figure: Figure) -> bytes:
+    """A PNG file of 256 colours. That is plenty for curves, and is a third of the size and quicker to write."""
+    Figure.savefig(figure, io.BytesIO(), format="rgba")
+    image = Image.fromarray(np.asarray(figure.canvas.buffer_rgba()))  # type: ignore[attr-defined]
+    indexed = image.quantize(method=Image.Quantize.FASTOCTREE)
+    # Each colour is the mean of those that it replaces, which would turn a white background grey.
+    palette = np.reshape(indexed.getpalette("RGBA") or [], (-1, 4)).astype(np.uint8)
+    palette[indexed.getpixel((0, 0))] = image.getpixel((0, 0))
+    is_opaque = (palette[: np.max(indexed) + 1, 3] == 255).all()
+    indexed.putpalette(palette[:, : 3 if is_opaque else 4].tobytes(), "RGB" if is_opaque else "RGBA")
+    buffer = io.BytesIO()
+    dpi = matplotlib.rcParams["savefig.dpi"]
+    indexed.save(buffer, "png", dpi=(dpi, dpi))
+    return buffer.getvalue()
+
+
+def render(
+    description: Description, name: str, styles: tuple[str, ...], formats: Sequence[str], palette: Palette
+) -> FigureBlock:
+    """A figure for a report: its files in each format, its numbers, and any warnings."""
+    parts = parts_of(description)
+    plots = _plots(parts)
+    with _drawing(styles):
+        figure = _drawn(description, styles, palette)
+        files = {
+            kind: _indexed_png(figure) if kind == "png" and len(plots) == len(parts) else save(figure, kind)
+            for kind in formats
+        }
+    files["csv"] = description.numbers()
+    has_gaps = any(ranges.gaps(layer).any() for plot in plots for layer in plot.all_layers)
+    caption = f"{description.caption} {_GAPS}" if has_gaps else description.caption
+    return FigureBlock(name, caption, files, is_wide(description), figure.problems)
+
+
+def _cell_in(axes: Axes, part: Single) -> Cell:
+    """A ratio panel takes its room from the user's axes."""
+    if not isinstance(part, Plot) or part.below is None:
+        return Cell(part, [axes])
+    from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
+
+    below = make_axes_locatable(axes).append_axes("bottom", size=f"{RATIO_HEIGHT:.0%}", pad=0.08, sharex=axes)
+    return Cell(part, [axes, below])
+
+
+def draw_into(axes: Any, descriptions: Sequence[Description], styles: tuple[str, ...], palette: Palette) -> list[Axes]:
+    """Draws each figure or panel into one of the user's `axes`, with a legend in the first. Returns those used.
+
+    The colours are the styles', as in a report. Fonts, ticks and line widths are those of the user's own settings.
+    """
+    targets = list(np.ravel(np.array(axes, dtype=object)))
+    parts = [part for description in descriptions for part in parts_of(description)]
+    if not all(isinstance(target, Axes) for target in targets):
+        raise InputError("`ax` must be matplotlib axes, or a list or array of them, as `plt.subplots` returns.")
+    if len(targets) < len(parts):
+        raise InputError(
+            f"There are {len(parts)} figures to draw, but `ax` has only {len(targets)}. "
+            "Give axes for each, or ask for fewer `flavours`."
+        )
+    with matplotlib.rc_context({key: settings(styles)[key] for key in ("axes.prop_cycle", "image.cmap")}):
+        pens = pens_of(_plots(parts), palette)
+        cells = [_cell_in(target, part) for target, part in zip(targets, parts, strict=False)]
+        for cell in cells:
+            cell.draw(pens)
+    stamps = [description.stamp for description in descriptions for _ in parts_of(description)]
+    for cell, stamp in zip(cells, stamps, strict=True):
+        main = cell.stack[0]
+        main.set_title(lettering.literal(cell.figure.title))
+        cell.stack[-1].set_xlabel(lettering.literal(cell.figure.xlabel))
+        for own, label in zip(cell.stack, cell.ylabels, strict=True):
+            own.set_ylabel(lettering.literal(label))
+        if stamp:
+            main.text(0.99, 0.01, stamp, transform=main.transAxes, ha="right", va="bottom", size="x-small", alpha=0.55)
+    handles, labels = legend_entries(cells)
+    if labels:
+        targets[0].legend(handles, [lettering.literal(label) for label in labels])
+    return targets[: len(parts)]

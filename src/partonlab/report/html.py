@@ -5,7 +5,7 @@ import gzip
 import html
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -42,17 +42,26 @@ def _download(path: str, content: bytes, text: str) -> str:
     return f'<a data-file="{path}" download="{name}" href="{_data_url(path, content)}">{text}</a>'
 
 
+def _numbers(path: str, content: bytes, text: str, left_out: Collection[str]) -> str:
+    """A link that holds a CSV file, or else says where it is."""
+    if path in left_out:
+        return f'<span data-file="{path}">The numbers are too many for this page; its folder has {path}.</span>'
+    return _download(path, content, text)
+
+
 def embedded_files(page: bytes) -> Iterator[tuple[str, bytes]]:
     """The archive and the tables that a page carries, by path; large ones end in .gz."""
     for match in _EMBEDDED.finditer(page):
         yield match[1].decode(errors="replace"), base64.b64decode(match[2])
 
 
-def _figure(figure: FigureBlock, number: int, anchor: str) -> str:
+def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[str]) -> str:
     """A figure that enlarges when clicked, with its caption and its numbers."""
     image = figure.files["png"]
     width, height = struct.unpack(">II", image[16:24])  # from the PNG's header
-    numbers = _download(f"figures/{figure.name}.csv", figure.files["csv"], "Numbers") if "csv" in figure.files else ""
+    numbers = ""
+    if "csv" in figure.files:
+        numbers = _numbers(f"figures/{figure.name}.csv", figure.files["csv"], "Numbers", left_out)
     kind = ' class="wide"' if figure.is_wide else ""
     return (
         f'<figure id="{anchor}"{kind}><div class="frame">'
@@ -97,12 +106,12 @@ def _sheet(sheet: Sheet) -> str:
     return f'<div class="{box}" tabindex="0"><table><thead>{head_rows}</thead><tbody>{body_rows}</tbody></table></div>'
 
 
-def _table(table: TableBlock, number: int, anchor: str) -> str:
+def _table(table: TableBlock, number: int, anchor: str, left_out: Collection[str]) -> str:
     """A table under its caption, with its CSV file."""
     return (
         f'<figure class="table" id="{anchor}"><figcaption><a href="#{anchor}"><b>Table {number}.</b></a> '
         f"{label_html(table.caption)} {table.extent} "
-        f"{_download(f'tables/{table.name}.csv', table.csv, 'CSV')}</figcaption>"
+        f"{_numbers(f'tables/{table.name}.csv', table.csv, 'CSV', left_out)}</figcaption>"
         f"{''.join(map(_sheet, table.sheets))}</figure>"
     )
 
@@ -115,7 +124,8 @@ class _Result(NamedTuple):
 class _Page:
     """Collects the Markdown, with a placeholder for each result, since the sanitiser would strip our own HTML."""
 
-    def __init__(self) -> None:
+    def __init__(self, left_out: Collection[str]) -> None:
+        self._left_out = left_out
         self.markdown: list[str] = []
         self.anchors = {"how-it-was-made"}
         self._results: list[_Result] = []
@@ -125,7 +135,11 @@ class _Page:
         """Figures that follow one another share a grid."""
         for is_figure, run in groupby(blocks, lambda block: isinstance(block, FigureBlock)):
             if is_figure:
-                figures = (_figure(block, *self._numbered(block)) for block in run if isinstance(block, FigureBlock))
+                figures = (
+                    _figure(block, *self._numbered(block), self._left_out)
+                    for block in run
+                    if isinstance(block, FigureBlock)
+                )
                 self._add_result(f'<div class="figures">{"".join(figures)}</div>')
             else:
                 for block in run:
@@ -133,7 +147,7 @@ class _Page:
 
     def _add_block(self, block: Block) -> None:
         if isinstance(block, TableBlock):
-            self._add_result(_table(block, *self._numbered(block)))
+            self._add_result(_table(block, *self._numbered(block), self._left_out))
         elif isinstance(block, Note):
             kind = "warning" if block.is_warning else "note"
             self._add_result(f'<aside class="{kind}">{label_html(block.text)}</aside>')
@@ -177,19 +191,27 @@ class _Page:
         return PLACEHOLDER.sub(lambda placeholder: self._result(placeholder).markup, markup)
 
 
-def render_html(report: Report, colophon: Colophon) -> str:
-    """The whole page."""
-    page = _Page()
+def _colophon(colophon: Colophon, level: int) -> str:
+    """The last section, with the archive."""
+    made, _ = to_html(colophon_markdown(colophon), str, set())
+    return f"""<section class="made"><h{level} id="how-it-was-made">How this report was made</h{level}>
+{made}<p>{_download(ARCHIVE, colophon.archive, "Download the archive")}:
+the runcard, templates, style and lockfile.</p></section>"""
+
+
+def render_html(report: Report, colophon: Colophon | None, left_out: Collection[str] = ()) -> str:
+    """The whole page. It holds the CSV file of each table and figure, but for the paths in `left_out`."""
+    page = _Page(left_out)
     page.add_blocks(report.blocks)
     body, headings = to_html("".join(page.markdown), page.plain, page.anchors)
     top = min((level for level, _, _ in headings), default=1)
-    headings.append(Heading(top, "how-it-was-made", "How this report was made"))
+    if colophon:
+        headings.append(Heading(top, "how-it-was-made", "How this report was made"))
     contents = "".join(
         f'<li class="depth{level - top}"><a href="#{html.escape(anchor)}">{page.filled(text)}</a></li>'
         for level, anchor, text in headings
         if level <= top + 1
     )
-    made, _ = to_html(colophon_markdown(colophon), str, set())
     return f"""<!DOCTYPE html>
 <html lang="en">
 <head>
@@ -206,9 +228,7 @@ def render_html(report: Report, colophon: Colophon) -> str:
 <nav aria-label="Contents"><b>Contents</b><ul>{contents}</ul></nav>
 <main>
 {page.filled(body)}
-<section class="made"><h{top} id="how-it-was-made">How this report was made</h{top}>
-{made}<p>{_download(ARCHIVE, colophon.archive, "Download the archive")}:
-the runcard, templates, style and lockfile.</p></section>
+{_colophon(colophon, top) if colophon else ""}
 </main>
 </body>
 </html>

@@ -8,7 +8,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import nh3
-from latex2mathml.converter import convert
 from markdown_it import MarkdownIt
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
@@ -49,6 +48,8 @@ class Heading(NamedTuple):
 
 def _mathml(tex: str, display: bool = False) -> str:
     """A formula as MathML, or as typed if it cannot be read."""
+    from latex2mathml.converter import convert  # slow to import, and many pages have no formula
+
     try:
         return convert(tex, display="block" if display else "inline")
     except Exception:  # latex2mathml has an exception of its own for each mistake, and no base class
