@@ -55,8 +55,11 @@ class FormulaObservable(Observable):
     def _finite(self, values: Mapping[str, Array], pdf: PdfSet) -> Array:
         """The formula's values, with the rows of `values` and then its own bins."""
         leading_shape = next(iter(values.values())).shape[:-1]
-        result = self._evaluate({name: own.reshape(-1, own.shape[-1]) for name, own in values.items()}).values
-        undefined = np.argwhere(~np.isfinite(result))
+        rows = {name: own.reshape(-1, own.shape[-1]) for name, own in values.items()}
+        result = self._evaluate(rows).values
+        # A member for which a part has no value, as with an unusable α_s table, is no fault of the formula.
+        has_parts = np.isfinite(np.hstack(list(rows.values()))).all(axis=1, keepdims=True)
+        undefined = np.argwhere(~np.isfinite(result) & has_parts)
         if len(undefined):
             row, position = undefined[0]
             raise self._error(

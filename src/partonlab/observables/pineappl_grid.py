@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from partonlab import memo
-from partonlab.arrays import Array
+from partonlab.arrays import Array, defined_mean
 from partonlab.bins import Bins
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
@@ -127,8 +127,9 @@ class PineapplGrid(Observable):
     def _require_inside(
         self, pdf: PdfSet, blocks: list[Block], factors: Sequence[ScaleFactors], total: Array, outside: Array
     ) -> None:
-        beyond = np.abs(outside).max(axis=2)
-        whole = np.abs(total).mean(axis=2)
+        # A variation member with an unusable α_s table has NaN, which must not switch the check off.
+        beyond = np.nan_to_num(np.abs(outside)).max(axis=2)
+        whole = defined_mean(np.abs(total), axis=2)
         failing = np.argwhere(beyond > NEGLIGIBLE_SHARE * whole)
         if len(failing) == 0:
             return
