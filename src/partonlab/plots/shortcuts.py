@@ -1,9 +1,10 @@
 """Two caches that matplotlib lacks. Without them most of a figure's time goes into repeating the last one's work.
 
 It typesets each formula anew for every file, and cuts a TrueType font down anew for every PDF file. The caches take
-the place of two of its functions while one of our figures is drawn, which is why pyproject.toml bounds its version.
+the place of some of its functions while one of our figures is drawn, so pyproject.toml bounds its version.
 """
 
+import io
 import os
 import string
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,8 @@ _PARSE: Callable[..., Any] = MathTextParser.parse
 _VECTOR_PARSER = MathTextParser("path")
 # Each PDF file embeds these besides the characters that it uses, so that most files share one cut of the font.
 _USUAL = string.ascii_letters + string.digits + " .,:;%()[]/+-=_'|" + "−–±×αρσχΣ○²⁻⁰¹³⁴⁵⁶⁷⁸⁹ﬁﬂ\N{COMBINING MACRON}"
+# Kerning, ligatures and the like. A PDF file places each glyph itself, and these are the slowest tables to cut.
+_TYPESETTING_TABLES = ("GDEF", "GPOS", "GSUB", "MATH", "kern")
 
 
 @contextmanager
@@ -55,7 +58,24 @@ def remembered_formulas(styles: tuple[str, ...]) -> AbstractContextManager[None]
 @lru_cache(maxsize=64)
 def _cut_font(cut: Callable[..., Any], file: Any, glyphs: frozenset[int]) -> Any:
     """The font with only these glyphs. It is left open, for the next file."""
-    return cut(file, set(glyphs)).__enter__()
+    from fontTools import subset  # type: ignore[import-untyped]
+
+    load = subset.load_font
+
+    def load_font(*arguments: Any, **options: Any) -> Any:
+        font = load(*arguments, **options)
+        for table in _TYPESETTING_TABLES:
+            if table in font:
+                del font[table]
+        return font
+
+    with _replaced(subset, "load_font", load_font):
+        return cut(file, set(glyphs)).__enter__()
+
+
+@lru_cache(maxsize=64)
+def _font_file(write: Callable[..., io.BytesIO], font: Any) -> bytes:
+    return write(font).getvalue()
 
 
 @contextmanager
@@ -64,11 +84,15 @@ def remembered_fonts() -> Iterator[None]:
     from matplotlib.backends import _backend_pdf_ps as backend
 
     cut = backend.get_glyphs_subset
+    write = backend.font_as_file
 
     def get_glyphs_subset(file: Any, glyphs: Iterable[int]) -> AbstractContextManager[Any]:
         font = font_manager.get_font(file)
         usual = {font.get_char_index(ord(character)) for character in _USUAL}
         return nullcontext(_cut_font(cut, file, frozenset({*usual, *glyphs})))
 
-    with _replaced(backend, "get_glyphs_subset", get_glyphs_subset):
+    def font_as_file(font: Any) -> io.BytesIO:
+        return io.BytesIO(_font_file(write, font))
+
+    with _replaced(backend, "get_glyphs_subset", get_glyphs_subset), _replaced(backend, "font_as_file", font_as_file):
         yield
