@@ -8,7 +8,8 @@ import ast
 import math
 import operator
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,11 @@ class Formula:
 
     text: str  # in a standard spelling, fit for a fingerprint
     names: tuple[str, ...]  # its operands, once each, in order of appearance
-    tree: ast.expr = field(compare=False, repr=False)
+
+    @cached_property
+    def tree(self) -> ast.expr:
+        """Its syntax tree. This is no field, so that two equal formulas make one task of a run."""
+        return ast.parse(self.text, mode="eval").body
 
     @property
     def is_linear(self) -> bool:
@@ -88,7 +93,7 @@ def parse(
     except InputError as error:
         shown = source if len(source) <= 80 else f"{source[:80]}…"
         raise InputError(f"In the formula '{shown}': {error.message}") from None
-    return Formula(ast.unparse(tree), tuple(checker.used), tree)
+    return Formula(ast.unparse(tree), tuple(checker.used))
 
 
 def _syntax_tree(source: str) -> ast.expr:
