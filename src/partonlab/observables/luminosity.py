@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +23,7 @@ _PANELS = 16
 _ORDER = 4
 # Larger than any rapidity that a set reaches, and small enough for exp().
 _NO_CUT = 99
+
 
 _Pairs = list[tuple[int, int]]
 
@@ -53,6 +54,46 @@ CHANNELS: dict[str, tuple[str, _Pairs]] = {
     "zlum1": (r"u\bar{u} + d\bar{d}", _both_ways((2, -2), (1, -1))),
     "wlum1": (r"u\bar{d} + d\bar{u}", _both_ways((2, -1), (1, -2))),
 }
+
+
+def require_reach(pdf: PdfSet, x: Array, mass: float, extrapolate: bool, key: str) -> None:
+    """Refuse a mass at which the set lacks these x, and blame `key`."""
+    try:
+        pdf.domain.require(pdf.name, x, mass, extrapolate)
+    except InputError as error:
+        raise InputError(f"For the luminosity at {mass:g} GeV: {error.message}", key) from None
+
+
+def _couplings(channel: str, pdf: PdfSet) -> tuple[list[list[int]], Array]:
+    """The channel as Σ C_ij S_i(x₁) S_j(x₂): the partons in each sum S, and the matrix C.
+
+    Partons with the same partners share a sum, so that gq takes two interpolations and not eleven.
+    """
+    _, pairs = CHANNELS[channel]
+    present = [pair for pair in pairs if set(pair) <= set(pdf.flavours)]
+    by_partners: dict[frozenset[int], list[int]] = {}
+    for code in sorted({first for first, _ in present}):
+        partners = frozenset(second for first, second in present if first == code)
+        by_partners.setdefault(partners, []).append(code)
+    sums = list(by_partners.values())
+    return sums, np.array([[(a[0], b[0]) in present for b in sums] for a in sums], dtype=float)
+
+
+def integrands(
+    pdf: PdfSet, channel: str, sqrts: float, points: Sequence[tuple[float, Array]], extrapolate: bool
+) -> Iterator[Array]:
+    """Σ (x₁f_a)(x₂f_b) as [member, rapidity], for each mass and its rapidities in turn.
+
+    Since x₁x₂s = m², this is m² times dL/dy.
+    """
+    sums, coupled = _couplings(channel, pdf)
+    if not sums:
+        yield from (np.zeros((pdf.members, len(rapidities))) for _, rapidities in points)
+        return
+    requests = [(mass / sqrts * np.exp(np.append(y, -y)), mass) for mass, y in points]
+    for values in pdf.scan_sums(sums, requests, extrapolate):
+        forward, backward = np.split(values, 2, axis=2)  # each [member, sum, rapidity]
+        yield ((coupled @ forward) * backward).sum(axis=1)
 
 
 class Luminosity(Observable):
@@ -99,6 +140,8 @@ class Luminosity(Observable):
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         """The luminosity with its default masses narrowed to what these sets cover."""
+        for pdf in sets:
+            pdf.require_partons("a luminosity")
         fitted = copy.copy(self)
         if not extrapolate:
             domain = Domain.common(pdf.domain for pdf in sets)
@@ -107,10 +150,7 @@ class Luminosity(Observable):
             rapidity = self._largest_rapidity(mass)
             x = mass / self.sqrts * np.exp([-rapidity, rapidity])
             for pdf in sets:
-                try:
-                    pdf.domain.require(pdf.name, x, mass, extrapolate)
-                except InputError as error:
-                    raise InputError(f"For the luminosity at {mass:g} GeV: {error.message}", key) from None
+                require_reach(pdf, x, mass, extrapolate, key)
         return fitted
 
     @property
@@ -118,22 +158,12 @@ class Luminosity(Observable):
         return Bins({"mass": self.masses}, "$m_X$ (GeV)", "$L$ (GeV$^{-2}$)", self.masses, spacing=self.spacing)
 
     def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        """[member, mass]. Sets give x·f, and x₁x₂s = m², so L = (1/m²) ∫dy Σ (x₁f_a)(x₂f_b)."""
-        pairs = [pair for pair in CHANNELS[self.channel][1] if set(pair) <= set(pdf.flavours)]
-        codes = sorted({code for pair in pairs for code in pair})
-        result = np.zeros((pdf.members, len(self.masses)))
-        if not pairs:
-            return result
-        coupled = np.array([[(a, b) in pairs for b in codes] for a in codes], dtype=float)
-        # Every channel is symmetric between the beams, so positive rapidities give half the integral.
+        """[member, mass]. Every channel is symmetric between the beams, so y > 0 gives half the integral."""
         nodes, weights = gauss_panels(np.linspace(0, 1, _PANELS + 1), _ORDER)
-        requests = []
-        for mass in self.masses.tolist():
-            rapidities = self._largest_rapidity(mass) * np.append(nodes, -nodes)
-            requests.append((mass / self.sqrts * np.exp(rapidities), mass))
-        for column, values in enumerate(pdf.scan(codes, requests, extrapolate)):
-            forward, backward = np.split(values, 2, axis=2)  # each [member, code, rapidity]
-            integrand = ((coupled @ forward) * backward).sum(axis=1)
-            mass = self.masses[column]
-            result[:, column] = integrand @ weights * 2 * self._largest_rapidity(mass) / mass**2
+        masses = self.masses.tolist()
+        ends = [self._largest_rapidity(mass) for mass in masses]
+        points = [(mass, end * nodes) for mass, end in zip(masses, ends, strict=True)]
+        result = np.empty((pdf.members, len(masses)))
+        for column, integrand in enumerate(integrands(pdf, self.channel, self.sqrts, points, extrapolate)):
+            result[:, column] = integrand @ weights * 2 * ends[column] / masses[column] ** 2
         return result

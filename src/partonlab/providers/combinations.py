@@ -11,7 +11,7 @@ from partonlab.methods.combination import correlated, criteria
 from partonlab.methods.combination.base import combination_method
 from partonlab.methods.combination.blue import blue_of, require_enough_replicas
 from partonlab.methods.combination.pdf4lhc import union_sigma
-from partonlab.observables import integrals
+from partonlab.observables import integrals, particles
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, per_flavour
 from partonlab.report.blocks import Note, table
@@ -254,12 +254,13 @@ def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd
     """How far a combination is from the sum rules, beside how far its inputs are."""
     q = whole_range.q
     extrapolate = whole_range.extrapolate
-    expected = np.array([value for value, _ in integrals.SUM_RULES.values()])
     xmin = integrals.lowest_x(combination, extrapolate)
+    sets = (combination, *combination.sources)
+    rules = [integrals.sum_rules(pdf, q, extrapolate, xmin) for pdf in sets]
+    expected = particles.expectation(combination.info, combination.errors.central(rules[0]))
     found = []
-    for pdf in (combination, *combination.sources):
-        values = integrals.sum_rules(pdf, q, extrapolate, xmin)
-        found.append((pdf.errors.central(values) - expected, pdf.errors.sigma(values)))
+    for pdf, values in zip(sets, rules, strict=True):
+        found.append((pdf.errors.central(values) - expected.values, pdf.errors.sigma(values)))
     violation, sigma = found[0]
     inputs_violation, inputs_sigma = np.mean(found[1:], axis=0)
     columns = {
@@ -271,7 +272,8 @@ def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd
     }
     return table(
         columns,
-        f"Sum rules of {combination.label} at {q:g} GeV, from x = {xmin:.3g}: central value minus expected.",
+        f"Sum rules of {combination.label} at {q:g} GeV, from x = {xmin:.3g}: deviations from the rules; "
+        f"{expected.remark}",
     )
 
 

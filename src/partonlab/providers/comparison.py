@@ -2,79 +2,79 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
-from partonlab.arrays import Array, ratio
-from partonlab.plots.description import Bundle, Curve, Plot
+from partonlab.arrays import Array
+from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, Bands, over_x, per_flavour
+from partonlab.providers._set_figures import band_figures, band_remarks, compared_values, member_figures, plain_band
+from partonlab.providers._set_tables import without_uncertainty
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Points, Window
 from partonlab.statistics import distances
 
 _Couples = list[tuple[PdfSet, PdfSet]]
-
-
-def _in_units(pdfs: list[PdfSet], points: Points, reference: int | None) -> tuple[list[Array], str]:
-    """Every set's values, divided by the reference's central value if there is one, and the axis label."""
-    values = [points.values(pdf) for pdf in pdfs]
-    if reference is None:
-        return values, "$xFLAVOUR(x)$"
-    unit = pdfs[reference].errors.central(values[reference])
-    return [ratio(array, unit) for array in values], f"Ratio to {pdfs[reference].label}"
+_VARIATION_LABELS = {"sigma_alphas": r"$\alpha_s$", "sigma_parameters": "parameters", "sigma_total": "combined"}
 
 
 def plot_pdfs(
     pdfs: list[PdfSet], window: Window, reference_position: int | None, bands: Bands, axes: Axes
 ) -> list[Plot]:
     """Central values with 68% bands, and ±1σ dashed; one figure a flavour."""
-    points = window.on(pdfs)
-    is_ratio = reference_position is not None
-    values, ylabel = _in_units(pdfs, points, reference_position)
-    return per_flavour(
-        points,
-        axes,
-        f"central values and 68% bands{', as ratios' if is_ratio else ''}.",
-        ylabel,
-        lambda row: (bands.curve(pdf, n, points.x, values[n][:, row]) for n, pdf in enumerate(pdfs)),
-        frame_middle=is_ratio,
-    )
+    compared = compared_values(pdfs, window.on(pdfs))
+    return band_figures(compared.relative_to(reference_position), bands, axes)
 
 
-def plot_pdf_uncertainties(
-    pdfs: list[PdfSet], window: Window, reference_position: int | None, axes: Axes
+def plot_pdfs_mixed(
+    pdfs: list[PdfSet],
+    window: Window,
+    reference_position: int | None,
+    positions_as_replicas: frozenset[int],
+    bands: Bands,
+    axes: Axes,
 ) -> list[Plot]:
-    """The 1σ uncertainties: absolute, or relative to the central value of `normalize_to`."""
-    points = window.on(pdfs)
-    values, _ = _in_units(pdfs, points, reference_position)
-    sigmas = [pdf.errors.sigma(members) for pdf, members in zip(pdfs, values, strict=True)]
-    return per_flavour(
-        points,
-        axes,
-        "1σ uncertainties.",
-        "σ of $xFLAVOUR(x)$" if reference_position is None else f"σ / {pdfs[reference_position].label}",
-        lambda row: (Curve(pdf.label, points.x, sigmas[n][row], n, dash=n) for n, pdf in enumerate(pdfs)),
-        frame_middle=reference_position is not None,
-        ymin=0,
-    )
+    """Like plot_pdfs, but the sets in `mixband_as_replicas` are drawn member by member."""
+    compared = compared_values(pdfs, window.on(pdfs))
+    return band_figures(compared.relative_to(reference_position), bands, axes, as_members=positions_as_replicas)
 
 
 def plot_pdfreplicas(pdfs: list[PdfSet], window: Window, reference_position: int | None, axes: Axes) -> list[Plot]:
     """Every replica or error member, with the central value."""
+    compared = compared_values(pdfs, window.on(pdfs))
+    return member_figures(compared.relative_to(reference_position), axes)
+
+
+def plot_pdf_uncertainties(
+    pdfs_with_some_uncertainty: list[PdfSet], window: Window, reference_position: int | None, axes: Axes
+) -> list[Plot]:
+    """The 1σ uncertainties: absolute, or relative to the central value of `normalize_to`.
+
+    A set with α_s variations gets three curves: its PDF, α_s and combined uncertainties.
+    """
+    pdfs = pdfs_with_some_uncertainty
     points = window.on(pdfs)
-    values, ylabel = _in_units(pdfs, points, reference_position)
+    compared = compared_values(pdfs, points).relative_to(reference_position)
 
-    def layers(row: int) -> list[Curve | Bundle]:
-        members = []
-        centres = []
+    def layers(row: int) -> list[Curve]:
+        curves = []
         for n, pdf in enumerate(pdfs):
-            curves = values[n][:, row]
-            if pdf.errors.count:
-                numbers = np.arange(1, pdf.errors.count + 1)
-                members.append(Bundle(pdf.label, points.x, pdf.errors.core(curves), numbers, n))
-            centres.append(Curve(f"{pdf.label}: central", points.x, pdf.errors.central(curves), n))
-        return [*members, *centres]
+            values = compared.values[n][:, row]
+            if not pdf.errors.is_defined:
+                continue
+            curves.append(Curve(pdf.label, points.x, pdf.errors.sigma(values), n, dash=n))
+            for step, (name, sigma) in enumerate(pdf.errors.variation_columns(values).items(), 1):
+                label = f"{pdf.label}: {_VARIATION_LABELS[name]}"
+                curves.append(Curve(label, points.x, sigma, n, dash=n + step, owner=pdf.label))
+        return curves
 
-    return per_flavour(points, axes, "all members.", ylabel, layers, frame_middle=reference_position is not None)
+    return per_flavour(
+        points,
+        axes,
+        f"1σ PDF uncertainties.{without_uncertainty(pdfs)}",
+        "σ of $xFLAVOUR(x)$" if reference_position is None else f"σ / {pdfs[reference_position].label}",
+        layers,
+        denominators=compared.unit,
+        frame_middle=reference_position is not None,
+        ymin=0,
+    )
 
 
 def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
@@ -87,13 +87,14 @@ def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
         label = f"${flavour.tex}$"
         if flavour.name == "g":
             values = values / 10
-            label = "$g/10$"
-        layers.append(Curve(label, points.x, pdf.errors.central(values), row, pdf.errors.band(values), dash=row))
+            label = f"${flavour.tex}/10$"
+        band = plain_band(pdf, row, points.x, values)
+        layers.append(Curve(label, points.x, band.y, row, band.band, dash=row))
     return over_x(
         "",
         f"{pdf.label} at {points.q:g} GeV",
-        f"The flavours of {pdf.label}, with 68% bands.",
-        "$xf(x)$",
+        f"The flavours of {pdf.label}, with 68% bands.{band_remarks([pdf])}",
+        "$xf(x)$" if all(flavour.is_linear for flavour in points.flavours) else "$xf(x)$, or its formula",
         layers,
         points,
         axes,

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array
+from partonlab.providers._set_tables import interval_numbers, variation_numbers, without_uncertainty
 from partonlab.report.blocks import table
+from partonlab.report.columns import Label, Number, flavour_label
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Window
 
@@ -14,22 +16,40 @@ def member_values(pdf: PdfSet, window: Window) -> Array:
     return window.on([pdf]).values(pdf)
 
 
-def alphas_values(pdf: PdfSet, Q0: float) -> Array:
-    """α_s(Q0) of each member, member 0 first."""
-    return pdf.alphas([Q0])[:, 0]
+def alphas_values(pdf: PdfSet, Q0: float, extrapolate: bool) -> Array:
+    """α_s(Q0) of each member, member 0 first. Beyond the set's table of α_s it needs `extrapolate`."""
+    return pdf.alphas([Q0], extrapolate)[:, 0]
 
 
 def pdf_table(pdf: PdfSet, window: Window, member_values: Array) -> pd.DataFrame:
-    """The central value, σ and 68% interval of x·f."""
+    """The central value, σ and 68% interval of x·f; for a set with α_s variations, also their error and the total."""
     points = window.on([pdf])
     low, high = pdf.errors.band(member_values)
-    columns = {
-        "central": pdf.errors.central(member_values).ravel(),
-        "sigma": pdf.errors.sigma(member_values).ravel(),
-        "low": low.ravel(),
-        "high": high.ravel(),
+    statistics = {
+        "central": pdf.errors.central(member_values),
+        "sigma": pdf.errors.sigma(member_values),
+        "low": low,
+        "high": high,
+        **pdf.errors.variation_columns(member_values),
     }
-    return table(points.index_columns() | columns, f"x·f of {pdf.label} at {points.q:g} GeV, with its 68% interval.")
+    show = [
+        flavour_label(points.flavours),
+        Label("x", "$x$"),
+        Number("central", "Value", error="sigma"),
+        *variation_numbers(),
+        *interval_numbers(),
+    ]
+    return table(
+        points.index_columns() | {name: values.ravel() for name, values in statistics.items()},
+        f"{points.quantity} of {pdf.label} at {points.q:g} GeV, with the σ and the 68% interval of its PDF "
+        f"uncertainty.{without_uncertainty([pdf])}",
+        show,
+    )
+
+
+def _error_type(pdf: PdfSet) -> str:
+    core = "weighted replicas" if pdf.errors.weights is not None else pdf.kind
+    return "+".join([core, *pdf.variations])
 
 
 def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
@@ -37,7 +57,7 @@ def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
     rows = [
         {
             "set": pdf.label,
-            "error_type": "weighted replicas" if pdf.errors.weights is not None else pdf.kind,
+            "error_type": _error_type(pdf),
             "error_members": pdf.errors.count,
             "xmin": pdf.domain.xmin,
             "Qmin": pdf.domain.qmin,
@@ -45,7 +65,14 @@ def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
         }
         for pdf in pdfs
     ]
-    return table(rows, "The sets; Q is in GeV.")
+    show = [
+        Label("set", "Set"),
+        Number("error_type", "Error type"),
+        Number("error_members", "Error members"),
+        Label("xmin", "Lowest $x$"),
+        Label("Qmin", "$Q$ (GeV)", upto="Qmax"),
+    ]
+    return table(rows, f"The sets.{without_uncertainty(pdfs)}", show)
 
 
 def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
@@ -58,4 +85,5 @@ def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
     recipe = getattr(pdf, "recipe", None)  # only derived sets have one
     if recipe is not None and recipe.copies is not None:
         columns["prior_member"] = recipe.copies
-    return table(columns, f"The replicas of {pdf.label}.")
+    show = [Label("member", "Member"), Number("weight", "Weight"), Number("prior_member", "Member of the prior")]
+    return table(columns, f"The replicas of {pdf.label}.", show)

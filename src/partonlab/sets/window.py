@@ -50,6 +50,11 @@ class Points:
         for values in pdf.scan(codes_of(self.flavours), requests, self.extrapolate):
             yield rotate(values, self.flavours)
 
+    def densities(self, pdf: PdfSet) -> Array:
+        """f, without the factor x, as [member, flavour, x]. A ratio of flavours is the same either way."""
+        values = pdf.values(codes_of(self.flavours), self.x, self.q, self.extrapolate)
+        return rotate(values / self.x, self.flavours)
+
     def paired(self, pairing: Pairing) -> tuple[list[Array], Matching]:
         """For each set, [paired replica, flavour, x]."""
         matching = pairing.matching()
@@ -94,20 +99,25 @@ class Window:
     npoints: int
     spacing: str
     extrapolate: bool
+    q_is_default: bool = False  # then it rises to the sets' lowest scale
+    includes_end: bool = False
 
     def on(self, sets: Iterable[PdfSet]) -> Points:
         """The points for these sets, which must all cover them."""
         sets = list(sets)
+        domain = Domain.common(pdf.domain for pdf in sets)
+        q = max(self.q, domain.qmin) if self.q_is_default else self.q
         if self.xgrid:
             x = np.array(self.xgrid)
             end = None
         else:
-            start, end = self._range(Domain.common(pdf.domain for pdf in sets))
-            x = spaced(start, end, self.npoints, self.spacing, endpoint=False)
+            start, end = self._range(domain)
+            x = spaced(start, end, self.npoints, self.spacing, endpoint=self.includes_end)
         for pdf in sets:
-            pdf.domain.require(pdf.name, x, self.q, self.extrapolate)
+            pdf.domain.require_up_to_last_knot(pdf.name, x)
+            pdf.domain.require(pdf.name, x, q, self.extrapolate)
             _require_codes(pdf, self.flavours)
-        return Points(self.flavours, x, self.q, self.spacing, self.extrapolate, end)
+        return Points(self.flavours, x, q, self.spacing, self.extrapolate, end)
 
     def __str__(self) -> str:
         names = ", ".join(element.name for element in self.flavours)
@@ -132,6 +142,7 @@ def spaced(low: float, high: float, count: int, spacing: str, endpoint: bool = T
 def _require_codes(pdf: PdfSet, flavours: Iterable[Flavour]) -> None:
     """A parton that a set lacks is zero, as in LHAPDF, but any other code that it lacks must be a mistake."""
     for code in codes_of(flavours):
-        is_parton = abs(code) <= 6 or code in (GLUON, PHOTON)
-        if not is_parton and code not in pdf.flavours:
+        if abs(code) <= 6 or code in (GLUON, PHOTON):
+            pdf.require_partons("the flavours asked for. List its own codes under `flavours`")
+        elif code not in pdf.flavours:
             raise InputError(f"{pdf.name} has no flavour {code}; it has {list(pdf.flavours)}.", "flavours")

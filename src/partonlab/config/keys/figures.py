@@ -54,14 +54,19 @@ def _colours(value: Any) -> dict[str, str]:
 KEYS = {
     "normalize_to": Key("The set to divide by: its name, label or position from 1.", optional(_position_or_name), None),
     "xscale": Key("log or linear: the axis only.", optional(axis_scale), None),
-    "ymin": Key("The bottom of the axis.", _limit, None),
-    "ymax": Key("The top of the axis.", _limit, None),
+    "ymin": Key("The bottom of the axis.", _limit, None, aliases=("ybottom",)),
+    "ymax": Key("The top of the axis.", _limit, None, aliases=("ytop",)),
     "ratio_ymin": Key("The bottom of the axis of a ratio panel.", _limit, None),
     "ratio_ymax": Key("The top of the axis of a ratio panel.", _limit, None),
     "pdfs_noband": Key(
         "The sets to draw as a line only, by name or position.",
         optional(list_of("pdfs_noband", _position_or_name, 0)),
         None,
+    ),
+    "mixband_as_replicas": Key(
+        "The sets that a mixed figure draws member by member, by name or position.",
+        list_of("mixband_as_replicas", _position_or_name, 0),
+        [],
     ),
     "show_mc_errors": Key("Draw ±1σ dashed beside the 68% band of replicas.", parsers.boolean, True),
     "legend_stat_labels": Key("Say in the legend what the bands are.", parsers.boolean, True),

@@ -1,5 +1,7 @@
 """Which sets are compared with which."""
 
+from contextlib import suppress
+
 from partonlab.config.productions._positions import position_among
 from partonlab.engine.registry import reads
 from partonlab.engine.scope import Scope
@@ -32,6 +34,27 @@ def pulled_sets(scope: Scope) -> list[tuple[PdfSet, PdfSet]]:
     for inner in scope.enter("pdfs_list"):
         couples += [(first, other) for other, first in compared_sets(inner["pdfs"], 0)]
     return couples
+
+
+def positions_as_replicas(pdfs: list[PdfSet], mixband_as_replicas: list[int | str]) -> frozenset[int]:
+    """The positions among `pdfs` of the sets that a mixed figure draws member by member."""
+    return frozenset(position_among(pdfs, which, "mixband_as_replicas") for which in mixband_as_replicas)
+
+
+def pdfs_with_some_uncertainty(pdfs: list[PdfSet]) -> list[PdfSet]:
+    """`pdfs`, unless none of them has an uncertainty."""
+    for pdf in pdfs[1:]:
+        with suppress(InputError):
+            pdf.require_uncertainty()
+            return pdfs
+    pdfs[0].require_uncertainty()
+    return pdfs
+
+
+def parton_pdf(pdf: PdfSet) -> PdfSet:
+    """`pdf`, for actions that mean nothing for a set of structure functions."""
+    pdf.require_partons("integrals of partons")
+    return pdf
 
 
 def uncertain_pdf(pdf: PdfSet) -> PdfSet:

@@ -1,10 +1,9 @@
 """Where sets are looked at."""
 
 from partonlab import limits
-from partonlab.config.context import limit, open_luminosity
+from partonlab.config.context import limit
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
-from partonlab.observables.base import Observable
 from partonlab.sets.bases import BASES
 from partonlab.sets.flavours import Flavour
 from partonlab.sets.window import Limit, Window
@@ -72,6 +71,11 @@ def whole_range(elements: tuple[Flavour, ...], Q0: float, extrapolate: bool) -> 
     return Window(elements, Q0, None, Limit(1e-6, True), Limit(1, True), 2, "log", extrapolate)
 
 
+def parton_range(Q0: float, extrapolate: bool) -> Window:
+    """For integrals that choose their own flavours too."""
+    return whole_range((), Q0, extrapolate)
+
+
 def matrix_window(window: Window) -> Window:
     """The window of a matrix between all its points, which must not be too large."""
     x_count = len(window.xgrid) if window.xgrid else window.npoints
@@ -81,17 +85,3 @@ def matrix_window(window: Window) -> Window:
             f"The matrix would have {side} rows; the limit is {limits.MATRIX_SIDE}. Ask for fewer.", "npoints"
         )
     return window
-
-
-def luminosity(
-    scope: Scope,
-    lumi_channel: str,
-    sqrts: float,
-    y_cut: float | None,
-    nbins_m: int,
-    mxmin: float,
-    mxmax: float | None,
-    scale: str,
-) -> Observable:
-    """The keys are named so that they are checked and documented; an `observable` reads the same ones."""
-    return open_luminosity(scope)

@@ -1,0 +1,108 @@
+"""Luminosities member by member, and against both mass and rapidity, with validphys's names."""
+
+import numpy as np
+import pandas as pd
+
+from partonlab.arrays import ratio
+from partonlab.observables.base import Observable
+from partonlab.observables.luminosity_map import LuminosityMap
+from partonlab.plots.description import ColourMap, Curve, Plot
+from partonlab.plots.series import Axes, over_bins, suitable_scale
+from partonlab.providers._set_figures import members_and_centres
+from partonlab.providers._set_tables import variation_numbers
+from partonlab.report.blocks import table
+from partonlab.report.columns import Label, Number
+from partonlab.sets.base import PdfSet
+
+# The colours of a luminosity span this factor, down from its largest value: it falls to zero at the kinematic limit.
+_COLOUR_RANGE = 1e10
+_PERCENT_LEVELS = (0, 1, 2, 3, 5, 10, 25, 50, 100)
+
+
+def plot_lumi1d_replicas(
+    luminosity: Observable, pdfs: list[PdfSet], reference_position: int | None, axes: Axes, extrapolate: bool
+) -> Plot:
+    """A parton luminosity against the invariant mass, for every member."""
+    observable, values = luminosity.for_sets(pdfs, extrapolate)
+    bins = observable.bins
+    if reference_position is None:
+        layers = members_and_centres(pdfs, bins.centres, values)
+        yscale = suitable_scale([layer for layer in layers if isinstance(layer, Curve)])
+        return over_bins(observable, "", "all members.", bins.y_label, layers, axes, yscale=yscale)
+    reference = pdfs[reference_position]
+    unit = reference.errors.central(values[reference_position])
+    layers = members_and_centres(pdfs, bins.centres, [ratio(own, unit) for own in values])
+    ylabel = f"Ratio to {reference.label}"
+    return over_bins(observable, "", "all members.", ylabel, layers, axes, denominator=unit, frame_middle=True)
+
+
+def _coverage(luminosity_map: LuminosityMap) -> str:
+    """For captions: the range that is really covered."""
+    masses = luminosity_map.masses
+    text = f"from {masses[0]:g} to {masses[-1]:g} GeV."
+    if luminosity_map.is_cut_short:
+        text += f" Points that need x below the set's lowest, {luminosity_map.pdf.domain.xmin:g}, are left out."
+    return text
+
+
+def lumi2d_table(luminosity_map: LuminosityMap) -> pd.DataFrame:
+    """The luminosity dL/dy of `pdf` with its σ, for each mass and each rapidity y ≥ 0 that the collider allows."""
+    errors = luminosity_map.pdf.errors
+    parts = [
+        {"central": errors.central(values), "sigma": errors.sigma(values), **errors.variation_columns(values)}
+        for values in luminosity_map.rows()
+    ]
+    mass, rapidity = np.nonzero(luminosity_map.inside)
+    columns = {"mass": luminosity_map.masses[mass], "y": luminosity_map.rapidities[rapidity]}
+    columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    show = [Label("mass", "$m_X$ (GeV)"), Label("y", "$y$"), Number("central", "$dL/dy$ (GeV$^{-2}$)", error="sigma")]
+    caption = f"{luminosity_map.label}: $dL/dy$ of {luminosity_map.pdf.label}, {_coverage(luminosity_map)}"
+    return table(columns, caption, [*show, *variation_numbers()])
+
+
+def plot_lumi2d(luminosity_map: LuminosityMap, lumi2d_table: pd.DataFrame, display_negative: bool) -> ColourMap:
+    """The central luminosity of `pdf` against rapidity and mass; by default at 100 masses from 10 GeV to `sqrts`."""
+    central = lumi2d_table["central"].to_numpy()
+    rapidities, values = luminosity_map.spread(central)
+    caption = lumi2d_table.attrs["caption"]
+    if (central < 0).any():
+        caption += f" It is negative in the {'red' if display_negative else 'blank'} cells before the kinematic limit."
+    positive = central[central > 0]
+    return ColourMap(
+        "",
+        f"{luminosity_map.pdf.label}: {luminosity_map.label}",
+        caption,
+        "$y$",
+        "$m_X$ (GeV)",
+        rapidities,
+        luminosity_map.masses,
+        values,
+        label="$dL/dy$ (GeV$^{-2}$)",
+        yscale="log",
+        vmin=max(positive.min(), positive.max() / _COLOUR_RANGE) if len(positive) else None,
+        log=len(positive) > 0,
+        negative=display_negative,
+    )
+
+
+def plot_lumi2d_uncertainty(
+    uncertain_pdf: PdfSet, luminosity_map: LuminosityMap, lumi2d_table: pd.DataFrame
+) -> ColourMap:
+    """Its σ in per cent of the central value. For a set with α_s variations, σ includes them."""
+    has_variations = "sigma_total" in lumi2d_table
+    sigma = lumi2d_table["sigma_total" if has_variations else "sigma"].to_numpy()
+    rapidities, values = luminosity_map.spread(100 * ratio(sigma, np.abs(lumi2d_table["central"].to_numpy())))
+    what = f"the relative {'combined' if has_variations else 'PDF'} uncertainty of {uncertain_pdf.label}"
+    return ColourMap(
+        "",
+        f"{uncertain_pdf.label}: {luminosity_map.label}",
+        f"{luminosity_map.label}: {what}, {_coverage(luminosity_map)}",
+        "$y$",
+        "$m_X$ (GeV)",
+        rapidities,
+        luminosity_map.masses,
+        values,
+        label="Relative uncertainty (%)",
+        yscale="log",
+        levels=_PERCENT_LEVELS,
+    )
