@@ -1,6 +1,6 @@
 """One figure, or one panel of a figure, drawn into axes that are given."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,13 +15,13 @@ from partonlab.plots.lettering import literal
 from partonlab.plots.maps import draw_colour_map, draw_heatmap
 from partonlab.plots.ticks import set_named_ticks, set_ticks
 
-# A legend of more entries would be larger than the figure.
-_LONGEST_LEGEND = 20
 # The height of a ratio panel, as a share of that of the panel above it.
 RATIO_HEIGHT = 0.42
+# How the words that mark a figure of toy fits are set.
+STAMP: dict[str, Any] = {"ha": "right", "va": "bottom", "size": "x-small", "alpha": 0.55}
 
 
-@dataclass
+@dataclass(eq=False)
 class Cell:
     """A description with its axes."""
 
@@ -73,15 +73,3 @@ def _set_x_ticks(axes: Axes, plot: Plot, scale: str) -> None:
     is_count = all((layer.x % 1 == 0).all() and getattr(layer, "edges", None) is None for layer in plot.all_layers)
     if is_count and scale == "linear":
         axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
-
-
-def legend_entries(cells: Sequence[Cell]) -> tuple[list[Handle], list[str]]:
-    """The handles and labels of one legend for all the cells."""
-    entries: dict[tuple[str, Any], Handle] = {}
-    for cell in cells:
-        for (label, colour), handle in cell.entries.items():
-            if label:
-                entries.setdefault((label, colour), handle)
-    if len(entries) > _LONGEST_LEGEND:
-        return [], []
-    return list(entries.values()), [label for label, _ in entries]

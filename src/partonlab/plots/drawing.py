@@ -15,11 +15,12 @@ from PIL import Image
 
 from partonlab.errors import InputError
 from partonlab.plots import lettering, ranges, shortcuts
-from partonlab.plots.cells import RATIO_HEIGHT, Cell, legend_entries
+from partonlab.plots.cells import RATIO_HEIGHT, STAMP, Cell
 from partonlab.plots.colours import Palette
 from partonlab.plots.description import Description, Plot, Single, parts_of
 from partonlab.plots.layers import pens_of
 from partonlab.plots.layout import Layout, is_wide
+from partonlab.plots.legends import legend_entries
 from partonlab.plots.styles import given_settings, settings, styled
 from partonlab.report.blocks import FigureBlock
 
@@ -86,7 +87,8 @@ def _drawn(description: Description, styles: tuple[str, ...], palette: Palette) 
     FigureCanvasAgg(figure)
     # No value of `legend.loc` means "below the axes", so that is where the legend is unless a style sets one.
     legend_inside = any("legend.loc" in given_settings(style) for style in styles)
-    Layout(figure, description, legend_inside).draw(pens_of(_plots(parts_of(description)), palette))
+    pens = pens_of(_plots(parts_of(description)), palette)
+    Layout(figure, description).draw(pens, legend_inside)
     figure.problems = tuple(lettering.problems(_texts(figure)))
     return figure
 
@@ -110,12 +112,13 @@ def _indexed_png(figure: Figure) -> bytes:
     """A PNG file of 256 colours. That is plenty for curves, and is a third of the size and quicker to write."""
     Figure.savefig(figure, io.BytesIO(), format="rgba")
     image = Image.fromarray(np.asarray(figure.canvas.buffer_rgba()))  # type: ignore[attr-defined]
+    if image.getchannel("A").getextrema() == (255, 255):
+        image = image.convert("RGB")
     indexed = image.quantize(method=Image.Quantize.FASTOCTREE)
     # Each colour is the mean of those that it replaces, which would turn a white background grey.
-    palette = np.reshape(indexed.getpalette("RGBA") or [], (-1, 4)).astype(np.uint8)
+    palette = np.array(indexed.getpalette(image.mode), np.uint8).reshape(-1, len(image.mode))
     palette[indexed.getpixel((0, 0))] = image.getpixel((0, 0))
-    is_opaque = (palette[: np.max(indexed) + 1, 3] == 255).all()
-    indexed.putpalette(palette[:, : 3 if is_opaque else 4].tobytes(), "RGB" if is_opaque else "RGBA")
+    indexed.putpalette(palette.tobytes(), image.mode)
     buffer = io.BytesIO()
     dpi = matplotlib.rcParams["savefig.dpi"]
     indexed.save(buffer, "png", dpi=(dpi, dpi))
@@ -177,7 +180,7 @@ def draw_into(axes: Any, descriptions: Sequence[Description], styles: tuple[str,
         for own, label in zip(cell.stack, cell.ylabels, strict=True):
             own.set_ylabel(lettering.literal(label))
         if stamp:
-            main.text(0.99, 0.01, stamp, transform=main.transAxes, ha="right", va="bottom", size="x-small", alpha=0.55)
+            main.text(0.99, 0.01, stamp, transform=main.transAxes, **STAMP)
     handles, labels = legend_entries(cells)
     if labels:
         targets[0].legend(handles, [lettering.literal(label) for label in labels])

@@ -9,8 +9,10 @@ import matplotlib
 from matplotlib import font_manager
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.cbook import is_math_text
+from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
+from matplotlib.text import Text
 
 from partonlab.report.text import split_math
 
@@ -50,7 +52,7 @@ def literal(text: str) -> str:
 
 
 def size_of(text: str, properties: FontProperties) -> tuple[float, float]:
-    """The width and height in inches of text that has been made `literal`."""
+    """The width in inches of text that has been made `literal`, and roughly its height. This is quick."""
     if not text:
         return 0, 0
     dpi = matplotlib.rcParams["savefig.dpi"]
@@ -61,6 +63,21 @@ def size_of(text: str, properties: FontProperties) -> tuple[float, float]:
         width = max(width, pixels_wide / dpi)
         height += max(pixels_high / dpi, _LINE_HEIGHT * em(properties))
     return width, height
+
+
+@lru_cache(maxsize=8)
+def _blank_figure(dpi: float) -> Figure:
+    """matplotlib lays out only text that belongs to a figure."""
+    return Figure(dpi=dpi)
+
+
+def height_of(text: str, properties: FontProperties) -> float:
+    """The exact height in inches of such text, with the space that its font puts around and between lines."""
+    if not text:
+        return 0
+    dpi = matplotlib.rcParams["savefig.dpi"]
+    artist = Text(text=text, fontproperties=properties, figure=_blank_figure(dpi))
+    return float(artist.get_window_extent(RendererAgg(1, 1, dpi)).height / dpi)  # type: ignore[no-untyped-call]
 
 
 def _words(text: str) -> list[str]:
