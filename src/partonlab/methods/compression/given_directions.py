@@ -49,8 +49,11 @@ def along_directions(name: str, prior: PdfSet, directions: Array, method_name: s
 
 
 def hessian_twin(pdf: PdfSet) -> PdfSet:
-    """A symmetric Hessian set with exactly the mean and covariance of a weighted set."""
-    # The deviations sum to zero along √w; a reflection that takes √w to an axis spans the rest.
+    """A symmetric Hessian set with exactly the mean and covariance of a weighted set.
+
+    The deviations sum to zero along √w. The Householder reflection 1 − nnᵀ/n₀, with n = √w + e₀, has −√w as its first
+    row, so its other rows are orthonormal directions that span all the rest.
+    """
     normal = np.sqrt(pdf.errors.probabilities)
     normal[0] += 1
     reflection = np.eye(len(normal)) - np.outer(normal, normal) / normal[0]
