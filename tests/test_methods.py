@@ -65,7 +65,7 @@ def test_a_method_builds_what_it_declares(method, caplog):
     assert re.fullmatch(r"\w.{20,}[^.]", method.describe(pdf.definition)) and method.__doc__
 
     are_copies = [np.isclose(sources, member, rtol=1e-9).all(axis=1).any() for member in errors.core(members)]
-    is_subset = all(are_copies) and len(pdf.sources) == 1 and errors.count < pdf.sources[0].errors.count
+    is_subset = all(are_copies) and len(pdf.sources) == 1 and errors.count <= pdf.sources[0].errors.count
     assert is_subset == traits.is_selection
     is_its_matrix = hasattr(pdf, "recipe") and np.allclose(pdf.recipe.matrix @ sources, members, rtol=1e-9)
     assert is_its_matrix == traits.is_linear

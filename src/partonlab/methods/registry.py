@@ -8,6 +8,7 @@ from partonlab.methods.base import Method
 from partonlab.methods.combination import average, blue, pdf4lhc
 from partonlab.methods.compression import affinity, cmc, mc2h, meta, smpdf, weighted
 from partonlab.methods.sampling import asymmetric, lognormal, watt_thorne
+from partonlab.methods.updating import profile, reweight
 from partonlab.sets.definition import Operation
 
 
@@ -47,5 +48,7 @@ METHODS = Methods(
         smpdf.Smpdf(),
         meta.Meta(),
         bundle.Bundle(),
+        profile.Profile(),
+        reweight.Reweight(),
     ]
 )

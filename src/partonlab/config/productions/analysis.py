@@ -1,0 +1,57 @@
+"""Measurements beside sets, sets before and after an update, and the matrices of derived sets."""
+
+from dataclasses import dataclass
+
+from partonlab.errors import InputError
+from partonlab.measurements.measurement import Measurement
+from partonlab.methods.base import UPDATE
+from partonlab.observables.base import Observable
+from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet, LinearSet
+
+
+def compared_measurements(measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool) -> list[Measurement]:
+    """The measurements as they apply to all of `pdfs`."""
+    if not measurements:
+        raise InputError("There is nothing to compare with: give `measurements`, or a `measurement`.", "measurements")
+    return [measurement.on(pdfs, extrapolate) for measurement in measurements]
+
+
+def analysed_observables(observables: list[Observable], pdf: PdfSet, extrapolate: bool) -> list[Observable]:
+    """The observables as they apply to `pdf`, which must have an uncertainty."""
+    if not observables:
+        raise InputError("Nuisance parameters need `observables`, or an `observable`.", "observables")
+    pdf.require_uncertainty()
+    return [observable.on([pdf], extrapolate) for observable in observables]
+
+
+@dataclass(frozen=True)
+class Updating:
+    """A set before and after, with the measurements as they apply to both."""
+
+    before: PdfSet
+    after: PdfSet
+    measurements: list[Measurement]
+    extrapolate: bool  # as in the set's definition
+
+
+def updating(pdf: PdfSet) -> Updating:
+    if not isinstance(pdf, DerivedSet) or pdf.definition.method.operation != UPDATE:
+        raise InputError(f"{pdf.name} was not made here with `update`, so it has no before and after.", "pdf")
+    (prior,) = pdf.sources
+    extrapolate = pdf.definition["extrapolate"]
+    measurements = [measurement.on([prior, pdf], extrapolate) for measurement in pdf.definition["measurements"]]
+    return Updating(prior, pdf, measurements, extrapolate)
+
+
+def linear_set(pdf: PdfSet, expand_sources: bool) -> LinearSet:
+    """`pdf`, which must be a matrix over its sources' members; with `expand_sources`, so must they."""
+    steps = [step for step in pdf.ancestry() if isinstance(step, DerivedSet)] if expand_sources else []
+    for step in (pdf, *steps):
+        if not isinstance(step, DerivedSet):
+            raise InputError(f"{step.name} is not derived from other sets here, so it has no coefficients.", "pdf")
+        if not (isinstance(step, LinearSet) and step.traits.is_linear):
+            method = step.definition.method.name
+            raise InputError(f"{step.name} has no coefficients: {method} is not linear in its sources' members.", "pdf")
+    assert isinstance(pdf, LinearSet)
+    return pdf

@@ -1,0 +1,88 @@
+"""NNPDF's data sets by name, through the package nnpdf-data."""
+
+from typing import Any
+
+import numpy as np
+
+from partonlab.bins import Dimension
+from partonlab.errors import InputError, did_you_mean, nearest
+from partonlab.measurements.data import Data, Part, require_few_points, require_positive_definite
+
+# The types of uncertainty. Any other type names a systematic that is shared with the other data sets that have it.
+_UNCORRELATED = ("UNCORR", "THEORYUNCORR")
+_CORRELATED = ("CORR", "THEORYCORR")
+_UNUSED = "SKIP"
+
+
+def _metadata(name: str, variants: list[str]) -> Any:
+    """The package's own `load_dataset_metadata` needs validphys, so this finds the file in the package itself."""
+    try:
+        from nnpdf_data import commondataparser, legacy_to_new_map, utils
+    except ImportError:
+        raise InputError(
+            f"'{name}' has no extension, so it is taken for one of NNPDF's data sets. Those need the package "
+            "nnpdf-data: pip install 'partonlab[nnpdf]'"
+        ) from None
+    name, old_variant = legacy_to_new_map(name)
+    files = {path.parent.name: path for path in utils.DEFAULT_PATH_VPDATA.glob("*/metadata.yaml")}
+    # A name is that of a folder, followed by that of one of its observables.
+    folders = [folder for folder in (name.rpartition("_")[0], name) if folder in files] or nearest(name, files)
+    offered = {
+        f"{folder}_{observable}": (files[folder], observable)
+        for folder in folders
+        for observable in commondataparser.parse_set_metadata(files[folder]).allowed_observables
+    }
+    if name not in offered:
+        raise InputError(
+            f"nnpdf-data has no data set '{name}'.{did_you_mean(name, offered)} For a file with no extension, "
+            f"write ./{name}"
+        )
+    metadata = commondataparser.parse_new_metadata(*offered[name])
+    if metadata.is_nnpdf_special:
+        raise InputError(f"{name} is a constraint of NNPDF's fits, not a measurement.")
+    known = ", ".join(metadata.variants) or "none"
+    for variant in variants or filter(None, [old_variant]):
+        if variant not in metadata.variants:
+            raise InputError(f"{name} has no variant '{variant}'. It has: {known}.")
+        metadata = metadata.apply_variant(variant)
+    if not metadata.data_uncertainties or metadata.data_central is None:
+        raise InputError(f"{name} needs a `variant`. It has: {known}.")
+    return metadata
+
+
+def _dimensions(metadata: Any) -> tuple[Dimension, ...]:
+    """The kinematic variables that are given as ranges."""
+    from nnpdf_data.utils import quick_yaml_load
+
+    bins = quick_yaml_load(metadata.path_kinematics)["bins"]
+    found = []
+    for name in bins[0]:
+        limits = np.array([[own.get(name, {}).get(end) for end in ("min", "max")] for own in bins], dtype=float)
+        if len(limits) == metadata.ndata and (limits[:, 0] < limits[:, 1]).all():
+            found.append(Dimension(name, metadata.kinematics.get_label(name), limits))
+    return tuple(found)
+
+
+def read_data_set(name: str, variants: list[str]) -> Data:
+    """With the experimental covariance, as validphys builds it: no cuts, and no t0 prescription."""
+    metadata = _metadata(name, variants)
+    require_few_points(metadata.ndata)
+    try:
+        values = metadata.load_data_central().to_numpy(dtype=float)[:, 0]
+        frame = metadata.load_uncertainties()
+        dimensions = _dimensions(metadata)
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"nnpdf-data cannot load {name}: {error}") from None
+    shifts = frame.to_numpy(dtype=float)  # [point, uncertainty], all in the units of the data
+    if not (np.isfinite(values).all() and np.isfinite(shifts).all()):
+        raise InputError(f"In nnpdf-data, {name} has values or uncertainties that are not numbers.")
+    types = frame.columns.get_level_values("type").to_numpy(dtype=str)
+    is_uncorrelated = np.isin(types, _UNCORRELATED)
+    correlated = shifts[:, ~is_uncorrelated & (types != _UNUSED)]
+    covariance = np.diag(np.sum(shifts[:, is_uncorrelated] ** 2, axis=1)) + correlated @ correlated.T
+    require_positive_definite(covariance, f"NNPDF's {name}")
+    named = [(str(kind), own) for kind, own in zip(types, shifts.T, strict=True)]
+    shared = {kind: own for kind, own in named if kind not in (*_UNCORRELATED, *_CORRELATED, _UNUSED)}
+    variant = f", variant {metadata.applied_variant}" if metadata.applied_variant else ""
+    part = Part(metadata.name, len(values), dimensions, metadata.plotting.y_label or "")
+    return Data(values, covariance, (part,), f"NNPDF's experimental covariance{variant}", shared)

@@ -1,0 +1,1 @@
+"""Adding measurements to a set without refitting it."""

@@ -1,0 +1,131 @@
+"""What the ways of updating a set share. The set that is updated is called the prior."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from partonlab import parsers
+from partonlab.arrays import Array
+from partonlab.errors import InputError
+from partonlab.measurements.data import joined, require_positive_definite
+from partonlab.measurements.measurement import Measurement
+from partonlab.methods.base import UPDATE, Default, LinearMethod, Option
+from partonlab.methods.options import EXTRAPOLATE
+from partonlab.seeds import digest
+from partonlab.sets.base import PdfSet
+from partonlab.sets.definition import Definition
+from partonlab.sets.derived import DerivedSet, LinearSet
+from partonlab.sets.origin import hessian_origin
+
+OPTIONS = {
+    "measurements": Option("Those to add. They must not be in the fit already.", None, Default.REQUIRED),
+    "delta_chi2": Option(
+        "The rise in the original fit's χ² that its 1σ errors stand for. It is 1 for replicas that were fitted as "
+        "such, and must be given for a Hessian set or one made from Hessian sets.",
+        parsers.number(0),
+        None,
+    ),
+    "extrapolate": EXTRAPOLATE,
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All the measurements of an update as one."""
+
+    values: Array  # [point]
+    covariance: Array  # of the data, times `delta_chi2`
+    predictions: Array  # [member of the prior, point]
+
+
+def predictions(definition: Definition, pdf: PdfSet) -> Array:
+    """[member, point of every measurement]."""
+    return np.hstack([each.predictions(pdf, definition["extrapolate"]) for each in definition["measurements"]])
+
+
+def evidence(definition: Definition) -> Evidence:
+    data = joined([measurement.data for measurement in definition["measurements"]])
+    require_positive_definite(data.covariance, f"{measured(definition)} together")
+    covariance = definition["delta_chi2"] * data.covariance
+    return Evidence(data.values, covariance, predictions(definition, definition.sources[0]))
+
+
+def measured(definition: Definition) -> str:
+    """The measurements, in words."""
+    return ", ".join(measurement.label for measurement in definition["measurements"])
+
+
+def _delta_chi2(definition: Definition) -> float:
+    if definition["delta_chi2"] is not None:
+        return float(definition["delta_chi2"])
+    (prior,) = definition.sources
+    origin = hessian_origin(prior)
+    if origin is None:
+        return 1.0
+    what = "is a Hessian set" if origin.kind != "replicas" else "seems to be made from Hessian sets"
+    subject = prior.name if origin is prior else f"{prior.name} is made from {origin.name}, which"
+    raise InputError(
+        f"{subject} {what}, so `update` needs `delta_chi2`: the rise in the original fit's χ² that its 1σ errors "
+        "stand for. No header records it. It is 1 for NNPDF, HERAPDF and ABMP, and roughly 10 for MMHT and MSHT and 37 "
+        "for CT; the fit's paper has the value. Taking 1 for a fit with a larger one overstates what "
+        "a measurement does."
+    )
+
+
+def _require_new(measurements: list[Measurement], prior: PdfSet) -> None:
+    """Refuse data that would count twice, as far as that can be seen from here."""
+    steps = [pdf for pdf in prior.ancestry() if isinstance(pdf, DerivedSet)]
+    used = {
+        part: f"{pdf.name} is updated with already"
+        for pdf in steps
+        for measurement in pdf.definition.options.get("measurements", ())
+        for part in measurement.part_identities
+    }
+    for measurement in measurements:
+        for part in measurement.part_identities:
+            if part in used:
+                raise InputError(f"{measurement.label} holds data that {used[part]}, so they would count twice.")
+        used |= dict.fromkeys(measurement.part_identities, f"{measurement.label} holds too")
+
+
+class Update(LinearMethod):
+    operation = UPDATE
+    past_tense: str  # what was done to the prior, as in "profiled"
+
+    def known_size(self, definition: Definition) -> int | None:
+        return definition.sources[0].size
+
+    def checked(self, definition: Definition) -> Definition:
+        (prior,) = definition.sources
+        prior.require_uncertainty()
+        _require_new(definition["measurements"], prior)
+        delta_chi2 = _delta_chi2(definition)
+        measurements = [each.on([prior], definition["extrapolate"]) for each in definition["measurements"]]
+        return definition.changed(measurements=measurements, delta_chi2=delta_chi2)
+
+    def build(self, definition: Definition) -> LinearSet:
+        pdf = super().build(definition)
+        (prior,) = definition.sources
+        pdf.provenance = prior.provenance  # each replica still goes with its data replica
+        # Measurements are named after their files, and random draws must not depend on those.
+        pdf.identity = digest(self.name, definition.settings("identity"), prior.identity)
+        return pdf
+
+    def describe(self, definition: Definition) -> str:
+        (prior,) = definition.sources
+        return (
+            f"{prior.name} {self.past_tense} with {measured(definition)}, at Delta chi2 = {definition['delta_chi2']:g}"
+        )
+
+    def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
+        labels = [measurement.label for measurement in pdf.definition["measurements"]]
+        return {"UpdatedWith": labels, "DeltaChi2": pdf.definition["delta_chi2"]}
+
+    def notices(self, pdf: DerivedSet) -> list[str]:
+        (prior,) = pdf.sources
+        return [
+            f"{pdf.name} is {prior.name} {self.past_tense} with {measured(pdf.definition)}, at "
+            f"Δχ² = {pdf.definition['delta_chi2']:g}. That is right only if these data are not already in the fit of "
+            f"{prior.name}: otherwise they count twice."
+        ]
