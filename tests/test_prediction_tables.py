@@ -58,6 +58,11 @@ def test_the_order_of_rows_and_the_place_of_the_members_do_not_matter(three, row
     np.testing.assert_array_equal(API.prediction_values(observable=name, pdf=three), expected)
 
 
+def test_whole_numbers_are_not_taken_for_the_members(three):
+    Path("table.csv").write_text("W,Z\n10,100\n11,101\n9,102\n")
+    assert API.prediction_values(observable="table.csv", pdf=three).tolist() == [[10, 100], [11, 101], [9, 102]]
+
+
 def test_a_row_of_units_does_not_name_the_bins(three):
     Path("table.csv").write_text("W,Z\n(pb),fb/GeV\n2.5,20\n1.25,10\n3.75,30\n")
     assert list(API.predictions_table(observable="table.csv", pdf=three).name) == ["W", "Z"]
@@ -82,7 +87,7 @@ def test_a_row_of_units_does_not_name_the_bins(three):
         ("3.5 2\n1.5 0\n2.5 1\n", "Column 2 of .* seems to number the rows"),
         ("W,variation\n3.5,2\n1.5,0\n2.5,1\n", r"Column 2 of .*'variation'.* seems to number"),
         ("260000 1.5\n260001 2.5\n260002 3.5\n", "Column 1 of .* seems to number the rows"),
-        ("0 1.5\n1 2.5\n3 3.5\n", "Column 1 of .* seems to number the rows"),
+        ("0 1.5\n1 2.5\n3 3.5\n4 4.5\n", "Column 1 of .* seems to number the rows"),
         ("W,note\n1.5,ok\n2.5,ok\n3.5,ok\n", "Column 2 of .* holds no numbers"),
         ("W,Z\n1.5,2\n#DIV/0!,2\n2.5,7\n3.5,4\n", "#DIV/0!. is not a finite number"),
         ("", "no rows of numbers"),

@@ -17,8 +17,9 @@ from partonlab.spreadsheet import Sheet, is_number, read_sheet
 _MEMBER_HEADING = re.compile(r"(pdf.?|i)?(member|mem|replica|rep)s?(.?(number|no|id|index|#)\.?)?", re.IGNORECASE)
 # Headings of row numbers, which are the members' only if no column says so. pandas leaves its index unnamed.
 _INDEX_HEADING = re.compile(r"|index|id|n|no\.?|#|unnamed: \d+", re.IGNORECASE)
-# Whole numbers in a narrow range, of which this share are distinct, number the rows or were meant to.
-_DISTINCT_SHARE = 0.75
+# A column was meant to number the rows if it does but for this share of them, missing or repeated.
+_FAULTY_SHARE = 0.25
+_LOWEST_ID = 10_000  # LHAPDF's IDs of sets in use have five digits or more
 
 
 @dataclass(frozen=True)
@@ -137,11 +138,15 @@ def _counts_rows(column: Array) -> bool:
 
 
 def _looks_like_numbering(column: Array) -> bool:
-    """Also true with a few numbers missing or repeated, or for LHAPDF's IDs. No prediction looks like that."""
+    """True for the rows' numbers, also with a few missing or repeated, and for consecutive LHAPDF IDs."""
     rows = len(column)
-    if rows < 3 or np.ptp(column) > rows / _DISTINCT_SHARE or not np.array_equal(column, column.round()):
+    if rows < 3 or not np.array_equal(column, column.round()):  # two rows show no pattern
         return False
-    return len(np.unique(column)) >= _DISTINCT_SHARE * rows
+    if column[0] >= _LOWEST_ID and (np.diff(column) == 1).all():
+        return True
+    faults = rows * _FAULTY_SHARE
+    is_in_range = column.min() in (0, 1) and np.ptp(column) <= rows - 1 + faults
+    return bool(is_in_range and len(np.unique(column)) >= rows - faults)
 
 
 def _miscounted(source: str) -> InputError:
