@@ -10,6 +10,10 @@ from partonlab.arrays import Array
 
 # Positive edges that span more than this factor get a logarithmic axis.
 _LOGARITHMIC_SPAN = 8
+# More panels than this could not be read, so such bins are drawn against their numbers.
+_MOST_SLICES = 12
+# The column of a joined observable that says which argument of `join` a bin came from.
+PART = "part"
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Dimension:
         return bool((steps > 0).all() or (steps < 0).all())
 
     @property
+    def is_distinct(self) -> bool:
+        """Whether no two bins have the same centre."""
+        return len(np.unique(self.limits.mean(axis=1))) == len(self.limits)
+
+    @property
     def spacing(self) -> str:
         lowest = self.limits.min()
         return "log" if lowest > 0 and self.limits.max() > _LOGARITHMIC_SPAN * lowest else "linear"
@@ -49,6 +58,15 @@ class Dimension:
     def describe(self, position: int) -> str:
         low, high = self.limits[position]
         return f"{self.label} = {low:g}" if low == high else f"{self.label} from {low:g} to {high:g}"
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Bins that differ in one variable, and so can be drawn against it."""
+
+    title: str  # what they have in common
+    positions: Array  # among the observable's bins
+    axis: Dimension  # with their own limits only
 
 
 @dataclass(frozen=True)
@@ -97,6 +115,32 @@ class Bins:
         dimensions = [dimension.selected(positions) for dimension in self.dimensions]
         widths = None if self.widths is None else self.widths[positions]
         return replace(Bins.with_limits(dimensions, self.y_label, widths), columns=columns)
+
+    def slices(self) -> list[Slice]:
+        """For bins that have limits but no one axis: the groups that each have one. Empty if there are none.
+
+        As in PineAPPL, the earlier variables name a slice and a later one is its axis, unless that gives too many.
+        """
+        if self.x_label != "bin" or not self.dimensions:
+            return []
+        choices = [(self.dimensions[:position], axis) for position, axis in enumerate(self.dimensions)]
+        choices.append((self.dimensions[1:], self.dimensions[0]))
+        for fixed, axis in choices:
+            slices = self._sliced(fixed, axis)
+            # A panel should hold two bins on average, each in a place of its own.
+            are_few = len(slices) <= min(_MOST_SLICES, len(self) / 2)
+            if are_few and all(piece.axis.is_distinct for piece in slices):
+                return slices
+        return []
+
+    def _sliced(self, fixed: Sequence[Dimension], axis: Dimension) -> list[Slice]:
+        """The bins of each part that have the same limits in the `fixed` variables."""
+        groups: dict[str, list[int]] = {}
+        for position in range(len(self)):
+            names = [str(self.columns[PART][position])] if PART in self.columns else []
+            names += [dimension.describe(position) for dimension in fixed]
+            groups.setdefault(", ".join(names), []).append(position)
+        return [Slice(title, np.array(own), axis.selected(np.array(own))) for title, own in groups.items()]
 
     def describe(self, position: int) -> str:
         return f"bin {position + 1}" if self.x_label == "bin" else f"{self.x_label} = {self.centres[position]:.4g}"

@@ -31,7 +31,7 @@ def _unlabelled(spec: ObservableSpec, scope: Scope) -> Observable:
         return open_luminosity(scope.with_arguments(_luminosity_keys(spec.luminosity)))
     if spec.formula is not None:
         parts = {name: open_observable(part, scope) for name, part in spec.parts.items()}
-        return FormulaObservable(spec.formula, parts, spec.formula_where)
+        return FormulaObservable(spec.formula, parts, spec.label, spec.formula_where)
     if spec.target is None:
         tables: dict[str | None, MemberTable] = {
             name: _table(table, context.finder) for name, table in spec.tables.items()

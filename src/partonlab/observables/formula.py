@@ -1,5 +1,6 @@
 """An observable that is a formula of others, evaluated member by member."""
 
+import ast
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,12 +22,12 @@ class FormulaObservable(Observable):
 
     is_remembered = False  # its parts are
 
-    def __init__(self, formula: Formula, parts: Mapping[str, Observable], where: str | None = None) -> None:
+    def __init__(self, formula: Formula, parts: Mapping[str, Observable], name: str | None, where: str | None) -> None:
         self._formula = formula
         self._where = where
         self.is_tabulated = any(part.is_tabulated for part in parts.values())
-        self.name = "_".join(dict.fromkeys(part.name for part in parts.values()))[:80] + "_formula"
-        meanings = ", ".join(f"{name}: {part.name}" for name, part in parts.items())
+        self.name = name or "_".join(dict.fromkeys(part.name for part in parts.values()))[:80] + "_formula"
+        meanings = ", ".join(f"{operand}: {part.name}" for operand, part in parts.items())
         self.label = f"{formula.text} ({meanings})"
         self._use(parts)
 
@@ -35,7 +36,16 @@ class FormulaObservable(Observable):
         self.fingerprint = digest(self._formula.text, [(name, part.fingerprint) for name, part in parts.items()])
         # With no rows, this checks the bins and costs nothing.
         no_rows = {name: np.empty((0, len(part.bins))) for name, part in parts.items()}
-        self._bins = replace(self._evaluate(no_rows).bins, y_label=self._formula.text)
+        self._bins = replace(self._evaluate(no_rows).bins, y_label=self._y_label())
+
+    def _y_label(self) -> str:
+        """That of the parts, with their unit, if the formula only rearranges their bins; otherwise the formula."""
+        labels = {part.bins.y_label for part in self._parts.values()}
+        changes_unit = any(
+            isinstance(node, ast.BinOp) or (isinstance(node, ast.Name) and node.id == "integral")
+            for node in ast.walk(self._formula.tree)
+        )
+        return labels.pop() if len(labels) == 1 and not changes_unit else self._formula.text
 
     def _evaluate(self, values: Mapping[str, Array], with_scales: bool = False) -> Histogram:
         """`values` has [row, bin] for each part. The scales of a grid's bins take work, so by default they are 0."""

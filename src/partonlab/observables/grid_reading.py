@@ -37,6 +37,8 @@ def read_grid(path: Path) -> Any:
 def _axis_label(metadata: dict[str, str], axis: str, default: str) -> str:
     label = metadata.get(f"{axis}_label_tex") or metadata.get(f"{axis}_label", default)
     unit = metadata.get(f"{axis}_unit")
+    if unit and "$" not in unit:
+        unit = unit.replace("^2", "²")
     return f"{label} ({unit})" if unit else label
 
 

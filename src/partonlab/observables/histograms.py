@@ -9,13 +9,11 @@ import numpy as np
 
 from partonlab import limits
 from partonlab.arrays import Array
-from partonlab.bins import Bins, Dimension
+from partonlab.bins import PART, Bins, Dimension
 from partonlab.errors import InputError
 
 # Two grids of one analysis may hold the same edge with a different rounding.
 _EDGE_TOLERANCE = 1e-6
-# The column of a joined observable that says which argument of `join` a bin came from.
-PART = "part"
 
 
 @dataclass(frozen=True)

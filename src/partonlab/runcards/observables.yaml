@@ -1,4 +1,4 @@
-# W, Drell-Yan and top-pair predictions for that prior and its inputs. Needs the sets and three PineAPPL grids.
+# W, Drell-Yan and top-pair predictions for that prior and its inputs. Needs the sets and four PineAPPL grids.
 meta:
   title: LHC predictions from a PDF4LHC15-style prior
 
@@ -11,12 +11,16 @@ sets:
 # From github.com/NNPDF/pineapplgrids, in a folder `grids` beside this runcard or in the current one.
 observables:
   - grids/ATLAS_WP_7TEV.pineappl.lz4
+  - formula: (p - m)/(p + m)
+    of: {p: grids/ATLAS_WP_7TEV.pineappl.lz4, m: grids/ATLAS_WM_7TEV.pineappl.lz4}
+    label: W asymmetry at 7 TeV
   - grids/ATLAS_DY_7TEV_49FB_HIMASS.pineappl.lz4
   - grids/ATLAS_TTB_13TEV_TOT.pineappl.lz4
 
 pdfs: [prior, nnpdf, ct, mmht]
 pdf: prior
 inputs: {pdfs: [nnpdf, ct, mmht], accept: [alphas]}
+one_set: {pdfs: [nnpdf]}
 Q0: 100
 flavours: [g, u, dbar]
 template_text: |
@@ -24,8 +28,11 @@ template_text: |
   # {@observable@}
 
   {@plot_predictions@}
-  {@plot_predictions(normalize_to=1)@}
   {@predictions_table@}
+
+  ## Scale uncertainties
+  {@one_set plot_scale_uncertainties@}
+  {@one_set scale_uncertainties_table@}
 
   ## Combined at the level of the observable
   {@inputs combined_predictions_table@}
