@@ -11,6 +11,8 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from partonlab.api import API
+from partonlab.report.blocks import Report
+from partonlab.report.front_matter import report_of
 
 HOSTILE = (
     r"$\alpha_s$ 50% <low> <img src=x onerror=alert(1)> [a](http://localhost/) *b* | $\text{<script>}$ $\nope$ _c_"
@@ -35,6 +37,7 @@ template_text: |
   {{@plot_s_correlations@}}
   {{@pairing_table@}}
   {{@odd::pairs s_correlation_table(npoints=900)@}}
+  {{@odd::pairs s_correlation_matrix_table(npoints=12)@}}
 """
 
 
@@ -95,7 +98,9 @@ def test_figures_enlarge_and_downloads_are_the_files(page):
         ).read_bytes()
 
 
-def test_the_page_fits_a_phone_and_prints(page):
+def test_the_page_fits_a_laptop_and_a_phone_and_prints(page):
+    page.set_viewport_size({"width": 1200, "height": 700})
+    assert page.eval_on_selector_all("html, .scroll", "all => all.every(box => box.scrollWidth <= box.clientWidth)")
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     assert page.locator("figure img").first.bounding_box()["width"] > 300
@@ -139,3 +144,11 @@ def test_a_figures_numbers_are_its_tables(fits, run):
     )
     expected = [table.x, table.rho, table.rho - 2 * table.rho_error, table.rho + 2 * table.rho_error]
     assert pytest.approx(pd.concat(expected, axis=1).to_numpy().T, rel=1e-7) == drawn.to_numpy().T
+
+
+def test_a_templates_title_block_describes_the_page():
+    head = "---\ntitle: Own\nauthor: [A, B]\nkeywords: [x]\n---\nText"
+    assert report_of({}, [head]) == Report("Own", ["A, B"], ["Text"])
+    assert report_of({"title": "Mine", "author": "Me"}, [head]) == Report("Mine", ["Me"], ["Text"])
+    between_rules = "---\nNote: this is: prose\n---\n"
+    assert report_of({}, [between_rules]).blocks == [between_rules]
