@@ -75,6 +75,14 @@ def test_a_set_that_ends_where_the_pdfs_are_still_large_needs_extrapolate():
         API.prediction_values(observable=write_grid("grid.lz4"), pdf=folder)
 
 
+@pytest.mark.parametrize(("scales", "share"), [([1e7, 1e8], "100.00%"), ([100, 1e8], r"\d\d?\.\d\d%")])
+def test_scales_above_the_range_need_extrapolate(scales, share):
+    keys = {"pdf": synthetic.write_set("set", 2), "observable": write_grid("grid.lz4", scales=[scales])}
+    with pytest.raises(InputError, match=f"makes up {share} of bin 1"):
+        API.prediction_values(**keys)
+    assert API.prediction_values(extrapolate=True, **keys).min() > 0
+
+
 def test_a_set_with_no_partons_gives_no_prediction():
     folder = synthetic.write_set("set", 2, codes=(900, 901))
     with pytest.raises(InputError, match="partons"):

@@ -129,7 +129,9 @@ def test_arrays_and_data_frames_are_observables(three):
         (np.ones((2, 3)), "has 2 rows"),
         (np.array([1, np.nan, 2]), "not finite in row 1"),
         (np.ma.masked_equal([1, 0, 2], 0), "not finite in row 1"),
-        (pd.DataFrame({"W": ["a", "b", "c"]}), "other than numbers"),
+        (pd.DataFrame({"W": ["a", "b", "c"]}), "other than real numbers"),
+        (np.ones(3) * 1j, "other than real numbers"),
+        (pd.Series([1, None, 2], dtype="Int64"), "not finite in row 1"),
         (pd.DataFrame({"W": [1.5, 2.5, 3.5]}, index=[0, 1, 5]), "none missing or repeated"),
     ],
 )

@@ -53,7 +53,7 @@ def bins_of(grid: Any) -> Bins:
         dimensions.append(Dimension(name, _axis_label(metadata, axis, axis), limits[:, position]))
     widths = np.array(grid.bin_normalizations())
     # Grids converted from fastNLO have no normalisations, whether or not their weights are per unit of the variables.
-    lacks_widths = (widths == 1).all() and not np.isin(np.diff(limits), (0, 1)).all()
+    lacks_widths = (widths == 1).all() and not (np.diff(limits) == 1).all()
     return Bins.with_limits(dimensions, _axis_label(metadata, "y", "prediction"), None if lacks_widths else widths)
 
 

@@ -121,14 +121,15 @@ def table_in_memory(value: Any) -> MemberTable:
 
 def _finite(source: str, table: Any) -> Array:
     """A copy as floats, so that later changes to the caller's table do not reach it."""
-    try:
-        values = np.ma.filled(np.ma.array(table, dtype=float, copy=True), np.nan)
-    except (TypeError, ValueError):
-        raise InputError(f"{source} holds something other than numbers.") from None
+    kinds = {table.dtype.kind} if isinstance(table, np.ndarray) else {dtype.kind for dtype in table.dtypes}
+    if not kinds <= set("iuf"):
+        raise InputError(f"{source} holds something other than real numbers.")
+    floats = table.astype(float)
+    values = np.array(floats.filled(np.nan) if isinstance(floats, np.ma.MaskedArray) else floats)
     undefined = np.argwhere(~np.isfinite(values))
     if len(undefined):
         raise InputError(f"{source} has a value that is not finite in row {undefined[0][0]}, counted from 0.")
-    return np.asarray(values)
+    return values
 
 
 def _counts_rows(column: Array) -> bool:

@@ -106,6 +106,8 @@ class PineapplGrid(Observable):
     ) -> Array:
         """[choice of factors, member, bin]. Choices with the same ξ_F share their folding."""
         self.on([pdf], extrapolate)
+        if not extrapolate:
+            self._require_some_scale_inside(pdf, blocks, factors)
         products = Products.of(self._channels_in(pdf), len(self._beams))
         couplings = _couplings(pdf, blocks, factors)
         total = np.zeros((len(factors), len(self.bins), pdf.members))
@@ -131,14 +133,25 @@ class PineapplGrid(Observable):
         beyond = np.nan_to_num(np.abs(outside)).max(axis=2)
         whole = defined_mean(np.abs(total), axis=2)
         failing = np.argwhere(beyond > NEGLIGIBLE_SHARE * whole)
-        if len(failing) == 0:
-            return
-        row, bin_ = failing[0]
+        if len(failing):
+            row, bin_ = failing[0]
+            share = beyond[row, bin_] / max(whole[row, bin_], beyond[row, bin_])
+            raise self._out_of_range(pdf, blocks, factors, bin_, share)
+
+    def _require_some_scale_inside(self, pdf: PdfSet, blocks: list[Block], factors: Sequence[ScaleFactors]) -> None:
+        """A bin with no scale in the set's range can be refused before the set is read."""
+        reached = {block.bin for block in blocks if pdf.domain.holds_q(block.factorisation_scale)}
+        unreached = {block.bin for block in blocks} - reached
+        if unreached:
+            raise self._out_of_range(pdf, blocks, factors, min(unreached), 1)
+
+    def _out_of_range(
+        self, pdf: PdfSet, blocks: list[Block], factors: Sequence[ScaleFactors], bin_: int, share: float
+    ) -> InputError:
         x = np.concatenate([nodes for block in blocks for nodes in block.x])
         scales = [choice.factorisation * block.factorisation_scale for block in blocks for choice in factors]
         domain = pdf.domain
-        share = beyond[row, bin_] / max(whole[row, bin_], beyond[row, bin_])
-        raise InputError(
+        return InputError(
             f"{self.name} reaches x = {x.min():.3g} to {x.max():.3g} and Q = {min(scales):.4g} to {max(scales):.4g} "
             f"GeV, but {pdf.name} covers x = {domain.xmin:.3g} to {domain.xmax:.3g} and Q = {domain.qmin:.4g} to "
             f"{domain.qmax:.4g} GeV. The rest makes up {share:.2%} of bin {bin_ + 1}. "
