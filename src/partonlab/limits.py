@@ -3,6 +3,8 @@
 POINTS = 20_000  # values of x
 RESAMPLES = 100_000  # bootstrap resamples, or permutations
 RESAMPLED_REPLICAS = 100_000_000  # resamples times replicas
+MEMBER_VALUES = 100_000_000  # members times points or bins, in one array
+RESULT_VALUES = 5_000_000  # sets times points, in one result
 MEMBERS = 20_000  # of a derived set
 SELECTION_REPLICAS = 12_000  # that a compression chooses among
 MATRIX_SIDE = 4_000  # rows of a correlation matrix

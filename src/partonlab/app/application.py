@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from partonlab import limits, providers
+from partonlab import providers
 from partonlab.app.figure_actions import with_figure_options
 from partonlab.config import keys, productions
 from partonlab.config.productions.destinations import Destination
+from partonlab.config.sizes import require_few_bins, require_within_limits
 from partonlab.engine.graph import Task, leaves
 from partonlab.engine.registry import Registry, actions_of, modules_of
 from partonlab.errors import InputError
@@ -30,17 +31,11 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
         if isinstance(value, Window):
             value.on(sets)
 
-    most_replicas = max(pdf.size or 0 for pdf in sets)
-    if arguments.get("bootstrap_samples", 0) * most_replicas > limits.RESAMPLED_REPLICAS:
-        raise InputError(
-            f"`bootstrap_samples` times the replicas is over the limit of {limits.RESAMPLED_REPLICAS:,}.",
-            "bootstrap_samples",
-        )
-
     windows = of_type(Window, arguments, into_tasks=False)
     extrapolate = arguments.get("extrapolate") or any(window.extrapolate for window in windows)
     for observable in of_type(Observable, arguments, into_tasks=False):
-        observable.on(sets, extrapolate)
+        require_few_bins(observable.on(sets, extrapolate), arguments, sets)
+    require_within_limits(arguments, sets)
 
 
 _KEYS = {name: key for module in modules_of(keys) for name, key in module.KEYS.items()}

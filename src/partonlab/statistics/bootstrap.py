@@ -25,18 +25,27 @@ def resample_counts(replicas: int, samples: int, seed: int) -> Array:
 
     The draws depend on nothing else, so a point's error is the same whatever is computed beside it.
     """
-    draws = seeds.generator(seed, "bootstrap", replicas).integers(replicas, size=(samples, replicas))
-    # Each sample gets a range of numbers of its own, so that one count serves them all.
-    draws += replicas * np.arange(samples)[:, None]
-    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+    rng = seeds.generator(seed, "bootstrap", replicas)
+    counts = np.empty((samples, replicas), dtype=np.int32)
+    step = max(1, _BLOCK_NUMBERS // replicas)
+    for start in range(0, samples, step):
+        block = counts[start : start + step]
+        draws = rng.integers(replicas, size=block.shape)
+        # Each sample gets a range of numbers of its own, so that one count serves them all.
+        draws += replicas * np.arange(len(block))[:, None]
+        block[:] = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
+    return counts
 
 
 def shares(counts: Array, weights: Array | None = None) -> Array:
     """[1 + sample, replica], in rows that sum to one: first the whole sample, then each resample."""
-    rows = np.vstack([np.ones(counts.shape[1]), counts])
+    rows = np.ones((1 + len(counts), counts.shape[1]))
+    rows[1:] = counts
     if weights is not None:
         rows *= weights
-    return ratio(rows, rows.sum(axis=1, keepdims=True))
+    totals = rows.sum(axis=1, keepdims=True)
+    rows /= np.where(totals == 0, np.nan, totals)  # in place, since this is the largest array of all
+    return rows
 
 
 def variances(shares: Array, deviations: Array) -> tuple[Array, Array]:

@@ -9,6 +9,9 @@ from partonlab.arrays import Array, columns, defined_mean, ratio, without_noise
 from partonlab.statistics import bootstrap, moments
 from partonlab.statistics.uncertainty import ErrorModel
 
+# The most entries of a matrix between replicas that are held at once: 32 MB.
+_BLOCK_NUMBERS = 4_000_000
+
 
 @dataclass(frozen=True)
 class Correlation:
@@ -59,6 +62,15 @@ def paired_correlation(a: Array, b: Array, counts: Array, weights: Array | None 
     )
 
 
+def resampled_average(a: Array, b: Array, counts: Array, weights: Array | None = None) -> Array:
+    """The mean over points of ρ for `a` and `b` [replica, point]: for the whole sample, then for each resample."""
+    shares = bootstrap.shares(counts, weights)
+    average = bootstrap.PointAverage(len(shares))
+    for block in bootstrap.point_blocks(shares, a.shape[1]):
+        average.add(_resampled_rho(a[:, block], b[:, block], shares, weights))
+    return average.means()
+
+
 def unit_columns(deviations: Array) -> Array:
     """[member, point] with each column of length one, so that a dot product of two is their correlation."""
     return ratio(columns(deviations), moments.norms(columns(deviations)))
@@ -96,12 +108,25 @@ def shuffled_averages(a: Array, b: Array, permutations: int, seed: int, weights:
     unit_a = unit_columns(paired_deviations(a, weights))
     unit_b = unit_columns(paired_deviations(b, weights))
     defined = ~np.isnan(unit_a[0] + unit_b[0])
-    # [replica of a, replica of b]. Any pairing's average is the sum of one entry from each row and column.
-    overlaps = ratio(unit_a[:, defined] @ unit_b[:, defined].T, defined.sum())
-    rng = seeds.generator(seed, "permutation", len(a))
-    rows = np.arange(len(a))
-    shuffled = [overlaps[rows, rng.permutation(rows)].sum() for _ in range(permutations)]
-    return np.array([np.trace(overlaps), *shuffled])
+    unit_a = unit_a[:, defined]
+    unit_b = unit_b[:, defined]
+
+    count = len(a)
+    rng = seeds.generator(seed, "permutation", count)
+    partners = np.empty((1 + permutations, count), dtype=np.min_scalar_type(count))  # [pairing, replica of a]
+    partners[0] = np.arange(count)
+    for pairing in partners[1:]:
+        pairing[:] = rng.permutation(count)
+
+    # A pairing's average is the sum of one entry from each row of the matrix [replica of a, replica of b].
+    averages = np.zeros(len(partners))
+    step = max(1, _BLOCK_NUMBERS // count)
+    for start in range(0, count, step):
+        block = slice(start, start + step)
+        overlaps = ratio(unit_a[block] @ unit_b.T, defined.sum())
+        rows = np.arange(len(overlaps))
+        averages += [overlaps[rows, pairing[block]].sum() for pairing in partners]
+    return averages
 
 
 def permutation_p_value(averages: Array) -> float:
