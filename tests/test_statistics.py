@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from partonlab.api import API, InputError
+from partonlab.api import API
 from partonlab.statistics import bootstrap, correlation, distances, moments
 from partonlab.statistics.uncertainty import ErrorModel
 from partonlab.statistics.variance_split import split_variance
@@ -125,8 +125,6 @@ def test_methodologies_are_ranked_on_a_shared_bootstrap(fits):
     assert table.significance[0] > 5
     same = API.methodology_ranking_table(methodologies=[list(fits), list(fits)[::-1]])
     assert same.lead_error[0] < 1e-12 < same.error[0]
-    with pytest.raises(InputError, match="methodologies differ"):
-        API.variance_split_table(methodologies=[["a", "weak3"]])
 
 
 def test_scale_and_replica_scans_end_at_the_plain_average(fits):

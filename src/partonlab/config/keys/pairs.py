@@ -47,7 +47,11 @@ KEYS = {
         specs.pairing_mode,
         "verified",
     ),
-    "methodology": Key("Two or more refits of one methodology, written like a pair.", _refits, bind=open_group),
+    "methodology": Key(
+        "Two or more fits, written like a pair, that you declare to be refits of one methodology.",
+        _refits,
+        bind=open_group,
+    ),
     "methodologies": Key(
         "A list of them. Without it, those `pairs` that are refits of one methodology.",
         specs.groups_parser("methodologies", _refits),

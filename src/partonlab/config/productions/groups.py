@@ -1,5 +1,7 @@
 """Sets that are taken together: refits, and the inputs of combinations."""
 
+from dataclasses import replace
+
 from partonlab import parsers
 from partonlab.config.context import context_of
 from partonlab.config.productions.comparisons import compared_sets
@@ -14,23 +16,47 @@ from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.fits.pairing import Pairing
 
+_MOST_PAIRS_ALL_COMPARED = 10
+
 
 @reads("pairs", "methodologies")
 def refits(scope: Scope) -> list[Pairing]:
-    """The groups of refits whose variance is split: `methodologies`, or else those `pairs` that are refits."""
+    """The groups of refits whose variance is split: `methodologies`, or else those `pairs` that are refits.
+
+    To list fits under `methodologies` is to declare them one methodology, whatever their settings.
+    """
     if not scope.has("methodologies"):
         if not scope.has("pairs"):
             raise InputError(
                 "Splitting a variance takes two fits to the same data replicas: give `pairs` or `methodologies`."
             )
         return [pair for pair in scope["pairs"] if pair.why_not_refits() is None]
-    groups: list[Pairing] = scope["methodologies"]
+    groups = [replace(group, is_declared_refits=not group.has_one_methodology()) for group in scope["methodologies"]]
     for group in groups:
         reason = group.why_not_refits()
         if group.mode == "verified" and reason:
-            message = f"{group.label} are not independent refits of one methodology: {reason}."
-            raise InputError(f"{message} To treat them as such regardless, set `pairing: replica_id`.", "methodologies")
+            raise InputError(
+                f"{group.label} are not independent refits of one methodology: {reason}. What they share would be "
+                "counted as data-driven. Refit one without it, or take their S-correlation as a pair.",
+                "methodologies",
+            )
     return groups
+
+
+def comparable_pairs(pairs: list[Pairing]) -> list[tuple[Pairing, Pairing]]:
+    """Every two pairs that were fitted to the same data replicas.
+
+    Of more pairs than a table can compare two by two, each goes with the first that shares its data replicas.
+    """
+    found = []
+    leaders: list[Pairing] = []
+    for position, pair in enumerate(pairs):
+        earlier = pairs[:position] if len(pairs) <= _MOST_PAIRS_ALL_COMPARED else leaders
+        partners = [other for other in earlier if other.shares_data_replicas_with(pair)]
+        found += [(other, pair) for other in partners]
+        if not partners:
+            leaders.append(pair)
+    return found
 
 
 def combination(pdf: PdfSet) -> DerivedSet:

@@ -13,7 +13,6 @@ from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
 from partonlab.sets.fits.pairing import Pairing
-from partonlab.sets.fits.provenance import Provenance
 
 RATIO_KEY = "UncertaintyOverPDF4LHC"
 WARNING = (
@@ -66,7 +65,7 @@ class PairedCombination(Combination):
             records = [source.provenance for source in definition.sources if source.provenance]
             seeds = frozenset(seed for record in records for seed in record.seeds)
             methodology = digest(self.name, sorted(record.methodology for record in records))[:32]
-            pdf.provenance = Provenance(records[0].data, seeds, methodology)
+            pdf.provenance = records[0].combined(seeds, methodology)
         return pdf
 
 

@@ -13,6 +13,8 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
+from partonlab.sets.fits.proof import Doubt, doubt_about
+from partonlab.sets.fits.settings import summary
 from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
 
@@ -36,17 +38,15 @@ class Matching:
         """Between paired replicas, resampled synchronously."""
         return paired_correlation(a, b, resample_counts(len(a), samples, seed), self.weights)
 
+    def restricted(self, numbers: Array) -> "Matching":
+        """With only these of its data replicas, which are given in order."""
+        kept = np.searchsorted(self.numbers, numbers)
+        weights = None if self.weights is None else self.weights[kept] / self.weights[kept].sum()
+        return Matching(numbers, [members[kept] for members in self.members], weights)
+
     def select(self, values: Sequence[Array]) -> list[Array]:
         """From every member of each set to the paired replicas, in matching order."""
         return [array[members] for array, members in zip(values, self.members, strict=True)]
-
-
-@dataclass(frozen=True)
-class Doubt:
-    """Why fits cannot be shown to share their pseudodata and training split."""
-
-    reason: str
-    is_disproved: bool = False  # they are known not to; otherwise the evidence is only lacking
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Pairing:
     sets: tuple[PdfSet, ...]
     mode: str
     label: str
+    is_declared_refits: bool = False  # the runcard takes the fits for one methodology, although their settings differ
 
     @staticmethod
     def checked(sets: Sequence[PdfSet], mode: str, label: str | None = None) -> "Pairing":
@@ -94,27 +95,18 @@ class Pairing:
 
     def doubt(self) -> Doubt | None:
         """None if the fits are shown to share their pseudodata and training split."""
-        first = self.sets[0]
-        for pdf in self.sets:
-            if pdf.provenance is None or first.provenance is None:
-                return Doubt(
-                    f"Nothing shows which pseudodata {pdf.name} was fitted to: "
-                    "it has neither a filter.yml nor a DataFingerprint in its .info."
-                )
-            settings = dict(pdf.provenance.data)
-            if settings.get("genrep") == "false":
-                return Doubt(f"{pdf.name} was fitted with `genrep: false`, so it has no data replicas.")
-            missing = [key for key in ("mcseed", "trvlseed") if key not in settings]
-            if missing:
-                return Doubt(f"The filter.yml of {pdf.name} does not give {' or '.join(missing)}.")
-            differences = first.provenance.differences(pdf.provenance)
-            if differences:
-                return Doubt(
-                    f"{first.name} and {pdf.name} did not share their pseudodata and training split. "
-                    f"They differ in {', '.join(differences)}.",
-                    is_disproved=True,
-                )
-        return None
+        doubts = (doubt_about(self.sets[0], other) for other in self.sets[1:])
+        return next((doubt for doubt in doubts if doubt), None)
+
+    def shares_data_replicas_with(self, other: "Pairing") -> bool:
+        """Whether a number stands for the same pseudodata in both pairings, as far as anything shows."""
+        if (self.mode == "member") != (other.mode == "member"):
+            return False
+        if {pdf.fingerprint for pdf in self.sets} & {pdf.fingerprint for pdf in other.sets}:
+            return True
+        doubt = doubt_about(self.sets[0], other.sets[0])
+        is_on_trust = "verified" not in (self.mode, other.mode)
+        return doubt is None or (is_on_trust and not doubt.is_disproved)
 
     def _how_to_pair_regardless(self) -> str:
         if all(pdf.data_replicas() is not None for pdf in self.sets):
@@ -152,17 +144,22 @@ class Pairing:
         return found[0] if found else None
 
     def shared_seeds(self) -> list[str] | None:
-        """The seeds beyond the data's that any two of the fits share; None if that is not recorded."""
+        """What any two of the fits share beyond their data, by n3fit's keys; None if that is not recorded."""
         if len({pdf.fingerprint for pdf in self.sets}) < len(self.sets):
             return ["the same set"]
-        seeds = [pdf.provenance.seeds for pdf in self.sets if pdf.provenance and pdf.provenance.seeds]
+        # A fit that starts from the weights of another has those in common with it.
+        seeds = [
+            pdf.provenance.seeds | {f"load_weights_from_fit={summary(pdf.name)}"}
+            for pdf in self.sets
+            if pdf.provenance and pdf.provenance.seeds
+        ]
         if len(seeds) < len(self.sets):
             return None
-        return sorted({seed.partition("=")[0] for a, b in combinations(seeds, 2) for seed in a & b})
+        loaded = {seed for pdf in self.sets if pdf.provenance for seed in pdf.provenance.seeds}
+        return sorted({seed.partition("=")[0] for a, b in combinations(seeds, 2) for seed in a & b & loaded})
 
     def warnings(self) -> list[str]:
         """What a reader must know before trusting results from this pairing."""
-        matching = self.matching()
         found = []
         if self.mode != "verified":
             sentences = [f"{self} is paired on the runcard's word (pairing: {self.mode})."]
@@ -172,29 +169,56 @@ class Pairing:
             if doubt:
                 sentences.append(doubt.reason)
             found.append(" ".join(sentences))
+        elif self._rests_on_a_partial_fingerprint():
+            found.append(
+                f"A set of {self} was written by partonlab 0.1, whose proof leaves out any data setting under "
+                "`fitting`, and the fits' methodologies differ. Write it again from its fit for a complete proof."
+            )
         shared = ", ".join(self.shared_seeds() or ())
         if shared:
             found.append(
                 f"The fits of {self} share more than their data ({shared}), so not all their correlation is "
                 "data-driven."
             )
-        count = len(matching.numbers) if matching.weights is None else 1 / np.sum(matching.weights**2)
-        if count < TRUSTED_REPLICAS:
+        if self.is_declared_refits:
             found.append(
-                f"{self} has only {count:.0f} replicas in common. Below {TRUSTED_REPLICAS}, bootstrap errors "
-                "cannot be trusted."
+                f"The fits of {self} are taken as refits of one methodology because `methodologies` lists them, "
+                "although their settings differ. What that difference changes counts as functional."
             )
+        too_few = self._too_few_replicas()
+        if too_few:
+            found.append(f"{self} has {too_few}. Below {TRUSTED_REPLICAS}, bootstrap errors cannot be trusted.")
         unvetted = (pdf.name for pdf in self.sets if not getattr(pdf, "is_vetted", True))
         return found + [f"{name} has not been through postfit, so no replica was vetoed." for name in unvetted]
 
+    def _rests_on_a_partial_fingerprint(self) -> bool:
+        records = [pdf.provenance for pdf in self.sets if pdf.provenance and not pdf.is_toy]
+        return any(record.resolved is None for record in records) and len({r.methodology for r in records}) > 1
+
+    def _too_few_replicas(self) -> str | None:
+        """How many replicas there are, if too few for the bootstrap. Weighted ones are worth 1 / Σw² equal ones."""
+        matching = self.matching()
+        count = len(matching.numbers)
+        if matching.weights is None:
+            return f"only {count} replicas in common" if count < TRUSTED_REPLICAS else None
+        effective = round(1 / np.sum(matching.weights**2))
+        if effective < TRUSTED_REPLICAS:
+            return f"{count} replicas in common, but with their weights the effective number is only {effective}"
+        return None
+
+    def has_one_methodology(self) -> bool:
+        """False if the fits' records show that they were fitted in different ways."""
+        records = [pdf.provenance for pdf in self.sets if pdf.provenance]
+        return all(record.has_methodology_of(records[0]) for record in records)
+
     def why_not_refits(self) -> str | None:
-        """What shows that these are not independent refits of one methodology."""
+        """What shows that these are not independent fits of one methodology to the same data."""
         shared = self.shared_seeds()
         if shared:
             return f"they share more than their data ({', '.join(shared)})"
-        records = [pdf.provenance for pdf in self.sets if pdf.provenance]
-        if len({dict(record.data).get("mcseed") for record in records}) > 1:
+        doubt = self.doubt()
+        if doubt and doubt.is_disproved:
             return "they were fitted to different pseudodata"
-        if len({record.methodology for record in records}) > 1:
+        if not self.is_declared_refits and not self.has_one_methodology():
             return "their methodologies differ"
         return None

@@ -93,7 +93,8 @@ class UnevolvedFit(StoredSet):
         self.size = len(found)
         self.provenance = fit_provenance(self.files)
         self.fingerprint = self.files.fingerprint
-        self.identity = digest(self._numbers, self.provenance and sorted(self.provenance.seeds))
+        network_seed = self.provenance and [seed for seed in self.provenance.seeds if seed.startswith("nnseed=")]
+        self.identity = digest(self._numbers, network_seed)
 
     @property
     def errors(self) -> ErrorModel:
