@@ -103,6 +103,12 @@ class Graph:
         refuse_unsupported(name, action)
         return self.add(name, action, self._arguments(action, scope, where, chain), scope, where)
 
+    def resolve_enclosing(self, name: str, enclosed: list[Any], scope: Scope, where: str | None) -> Task:
+        """The task of an action whose argument `enclosed` is these tasks and values."""
+        action = scope.session.registry.actions[name]
+        arguments = self._arguments(action, scope, where, (name,), {"enclosed": enclosed})
+        return self.add(name, action, arguments, scope, where)
+
     def _element(self, action: collect, scope: Scope, where: str | None, chain: tuple[str, ...]) -> Any:
         """One entry of a collected list: its `element_default`, if it has one and a key is missing."""
         count = len(self.tasks)
@@ -117,15 +123,22 @@ class Graph:
         return action.element_default
 
     def _arguments(
-        self, function: Callable[..., Any], scope: Scope, where: str | None, chain: tuple[str, ...]
+        self,
+        function: Callable[..., Any],
+        scope: Scope,
+        where: str | None,
+        chain: tuple[str, ...],
+        known: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """A value or a task for each parameter of a provider, by its name."""
+        """A value or a task for each parameter of a provider, by its name. Those in `known` are not looked up."""
         registry = scope.session.registry
         provider = Signature(function, scope, asked_for=chain[0])
         arguments = {}
         for parameter in provider.parameters:
             name = parameter.name
-            if name == "scope" or name in registry.productions or name in registry.actions:
+            if known and name in known:
+                arguments[name] = known[name]
+            elif name == "scope" or name in registry.productions or name in registry.actions:
                 arguments[name] = self.resolve(name, provider.scope, where, chain)
             else:
                 arguments[name] = provider.argument(parameter)

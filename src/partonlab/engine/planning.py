@@ -1,16 +1,17 @@
 """From a runcard to an outline of its report, in which each result is a task of the graph."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from partonlab import limits
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.registry import Registry
 from partonlab.engine.scope import Scope
-from partonlab.engine.template import Loop, Node, Tag, Templates, parse_tag, split_place, tags_of
+from partonlab.engine.template import Condition, Enclosure, Loop, Node, Tag, Templates, parse_tag, split_place, tags_of
 from partonlab.engine.validation import namespaces_of
-from partonlab.errors import InputError, located
+from partonlab.errors import InputError, MissingInput, located
 from partonlab.parsers import list_of, parse, text
 from partonlab.places import place
 from partonlab.report.text import as_file_name, first_free
@@ -99,7 +100,39 @@ class Planner:
                 self.outline.append(node)
                 continue
             with located(node.where):
-                self._add_repeated(node, scope, depth)
+                if isinstance(node, Condition):
+                    holds = any(self._is_true(name, scope, node.where) for name in node.names)
+                    self._add_nodes(node.body if holds else node.otherwise, scope, depth)
+                elif isinstance(node, Enclosure):
+                    self._add_enclosure(node, scope, depth)
+                else:
+                    self._add_repeated(node, scope, depth)
+
+    def _is_true(self, name: str, scope: Scope, where: str) -> bool:
+        """Whether a key, a namespace or a production has a value here that is neither false nor empty."""
+        registry = scope.session.registry
+        if name in registry.actions:
+            raise InputError(f"`{name}` is computed only after the report is laid out, so {{@if@}} cannot ask for it.")
+        try:
+            if name in registry.productions:
+                return bool(self.graph.resolve(name, scope, where))
+            return bool(scope.parsed(registry.canonical(name)))
+        except MissingInput:
+            return False
+
+    def _add_enclosure(self, node: Enclosure, scope: Scope, depth: int) -> None:
+        """One slot for the enclosing action, in place of those of the tags within it."""
+        outside = self.outline
+        self.outline = []
+        self._add_nodes(node.body, scope, depth)
+        if any(isinstance(part, str) and part.strip() for part in self.outline):
+            raise InputError(f"Only tags can stand within {{@{node.tag.name}@}}. Move the text outside it.")
+        enclosed = [part.value for part in self.outline if isinstance(part, Slot)]
+        self.outline = outside
+        inner = scope.with_arguments(node.tag.arguments)
+        resolve = partial(self.graph.resolve_enclosing, node.tag.name, enclosed, inner, node.where)
+        self.add_slot(self._resolved(node.tag, inner, resolve), [*scope.names, node.tag.name])
+        self.outline.append("\n")
 
     def _add_repeated(self, node: Tag | Loop, scope: Scope, depth: int) -> None:
         """A tag, or the body of a loop, once for each scope that it loops over."""
@@ -126,18 +159,23 @@ class Planner:
         self.outline.append("\n\n")
 
     def _add_tag(self, tag: Tag, scope: Scope) -> None:
-        """A slot for the tag's result, and a warning for each of its arguments that nothing reads."""
+        """A slot for the tag's result."""
+        resolve = partial(self.graph.resolve, tag.name, scope, tag.where)
+        self.add_slot(self._resolved(tag, scope, resolve), [*scope.names, tag.name])
+
+    def _resolved(self, tag: Tag, scope: Scope, resolve: Callable[[], Any]) -> Any:
+        """What `resolve` gives, with a warning for each of the tag's arguments that it does not read."""
         used_before = scope.session.used
         scope.session.used = set()
         try:
-            value = self.graph.resolve(tag.name, scope, tag.where)
+            value = resolve()
         except InputError as error:
             error.where = error.where or scope.where(error.key)
             raise
         unused = [key for key in tag.arguments if key not in scope.session.used]
         self.warnings += [f"{tag.where}: {tag.name} does not use `{key}`." for key in unused]
         scope.session.used |= used_before
-        self.add_slot(value, [*scope.names, tag.name])
+        return value
 
     def add_slot(self, value: Any, names: list[str]) -> None:
         """A place for a task, for each task of a list, or for a plain value. The last of `names` is the action's."""

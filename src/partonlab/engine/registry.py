@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 REQUIRED: Any = inspect.Parameter.empty
-# The engine's own: the argument through which a production looks keys up, and the tag that shows a template.
-_RESERVED = ("scope", "report")
+# The engine's own: the argument through which a production looks keys up, that which holds the results within a block
+# of a template, and the tag that shows a template.
+_RESERVED = ("scope", "enclosed", "report")
 
 
 @dataclass(frozen=True)
@@ -196,7 +197,7 @@ class Registry:
                 asked.add(action.name)
             else:
                 asked.update(inspect.signature(action).parameters)
-        computed = {*self.actions, *self.productions, "scope"}
+        computed = {*self.actions, *self.productions, *_RESERVED}
         return (asked - computed) | set(self.keys)
 
     def parameters(self) -> set[str]:

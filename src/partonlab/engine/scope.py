@@ -12,6 +12,7 @@ from partonlab.engine.parsing import From, Namespaces, StrictConfig
 from partonlab.engine.parsing import from_marker as from_marker
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
+from partonlab.engine.template import OPTIONAL
 from partonlab.errors import InputError, MissingInput, did_you_mean, located
 from partonlab.places import place
 
@@ -196,6 +197,10 @@ class Scope:
 
     def enter(self, name: str, within: tuple[str, ...] = ()) -> list["Scope"]:
         """The scopes inside a namespace, a list of namespaces, or a list whose key has an `element`."""
+        if name.endswith(OPTIONAL):
+            name = name.removesuffix(OPTIONAL)
+            if not self.has(name):
+                return [self]
         self._require_loopable(name)
         value = self.parsed(name)
         if isinstance(value, Namespaces):

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,6 +18,11 @@ from partonlab.places import PlacedDict
 SHIPPED = Path(__file__).parent.parent / "templates"
 _TAG = re.compile(r"\{@((?:(?!\{@).)*?)@\}")
 _INCLUDE = re.compile(r"include\s+(.+)")
+_IF = re.compile(r"if\s+(\w+(?:\s+or\s+\w+)*)")
+_SUBPLOTS = re.compile(r"subplots\s*(\(.*)?")
+_BLOCK_WORDS = ("with", "endwith", "if", "else", "endif", "subplots", "endsubplots")
+# After the name of a namespace: enter it if the runcard gives it, and otherwise stay outside.
+OPTIONAL = "?"
 _NEXT_ARGUMENT = re.compile(r",\s*(?=\w+\s*=)")
 _SUFFIXES = (".md", ".markdown")
 # reportengine's patterns are slow on long text, so they see only this many characters.
@@ -45,7 +50,36 @@ class Loop:
     where: str
 
 
-Node: TypeAlias = str | Tag | Loop
+@dataclass(frozen=True)
+class Condition:
+    """`{@if a or b@} body {@else@} otherwise {@endif@}`."""
+
+    names: tuple[str, ...]
+    body: list["Node"]
+    otherwise: list["Node"]
+    where: str
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """`{@subplots(arguments)@} body {@endsubplots@}`: an action that gets the results of the tags in its body."""
+
+    tag: Tag
+    body: list["Node"]
+    where: str
+
+
+Node: TypeAlias = str | Tag | Loop | Condition | Enclosure
+
+
+@dataclass
+class _OpenBlock:
+    """A block whose end is still to come. What follows is added to `nodes`."""
+
+    word: str
+    where: str
+    nodes: list[Node]
+    otherwise: list[Node] | None = None  # of an `if` whose `else` has not come yet
 
 
 def split_place(where: str) -> tuple[str, int]:
@@ -85,23 +119,36 @@ def parse_tag(text: str, where: str | None) -> Tag:
     return Tag(match["func"], loops, _parse_arguments(rest.removesuffix(")"), where), where)
 
 
-def tags_of(nodes: Sequence[Node]) -> Iterator[Tag | Loop]:
-    """Every tag and loop, however deep within loops."""
+def tags_of(nodes: Sequence[Node], is_conditional: bool = False) -> Iterator[Tag | Loop]:
+    """Every tag and loop, however deep, for the checks on names.
+
+    A condition counts as a loop over the optional namespaces that it names, and within it every namespace is optional.
+    """
     for node in nodes:
-        if not isinstance(node, str):
-            yield node
-        if isinstance(node, Loop):
-            yield from tags_of(node.body)
+        if isinstance(node, Condition):
+            yield Loop(_optional(node.names), [], node.where)
+            yield from tags_of([*node.body, *node.otherwise], is_conditional=True)
+        elif isinstance(node, Enclosure):
+            yield from tags_of([node.tag, *node.body], is_conditional)
+        elif not isinstance(node, str):
+            yield replace(node, loops=_optional(node.loops)) if is_conditional else node
+            if isinstance(node, Loop):
+                yield from tags_of(node.body, is_conditional)
+
+
+def _optional(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.removesuffix(OPTIONAL) + OPTIONAL for name in names)
 
 
 def _split_line(line: str, where: str) -> list[str]:
-    """Text and the insides of tags in turn. A line with nothing but a loop's start or end leaves no text."""
+    """Text and the insides of tags in turn. A line with nothing but a block's start or end leaves no text."""
     pieces = _TAG.split(line)
     if any("{@" in text for text in pieces[::2]):
         raise InputError("A tag is opened with {@ but not closed with @} on this line.", where=where)
     if len(pieces) == 3:
         before, tag, after = pieces
-        if not (before + after).strip() and tag.split()[:1] in (["with"], ["endwith"]):
+        first_word = re.split(r"[\s(]", tag.strip())[0]
+        if not (before + after).strip() and first_word in _BLOCK_WORDS:
             return ["", tag, ""]
     return pieces
 
@@ -164,37 +211,66 @@ class Templates:
         self._bytes_left -= len(text) + _BYTES_PER_INCLUDE
         if self._bytes_left < 0:
             raise InputError(f"With everything it includes, the template is larger than {limits.TEXT_BYTES:,} bytes.")
-        whole = Loop((), [], "")
-        open_loops = [whole]
+        whole = _OpenBlock("", "", [])
+        blocks = [whole]
         for number, line in enumerate(text.splitlines(keepends=True), first_line):
             where = f"{name}:{number}"
             for position, piece in enumerate(_split_line(line, where)):
                 is_tag = position % 2 == 1
                 if is_tag:
                     with located(where):
-                        self._add_tag(piece.strip(), where, open_loops, chain)
+                        self._add_tag(piece.strip(), where, blocks, chain)
                 elif piece:
-                    open_loops[-1].body.append(piece)
-        if len(open_loops) > 1:
-            raise InputError("This {@with@} has no {@endwith@}.", where=open_loops[-1].where)
-        return whole.body
+                    blocks[-1].nodes.append(piece)
+        if len(blocks) > 1:
+            raise _not_ended(blocks[-1])
+        return whole.nodes
 
-    def _add_tag(self, text: str, where: str, open_loops: list[Loop], chain: tuple[str, ...]) -> None:
-        """Open or close a loop, or add to the body of the innermost one."""
-        body = open_loops[-1].body
-        start = re.fullmatch(templateparser.with_re, _tidied(text))
+    def _add_tag(self, text: str, where: str, blocks: list[_OpenBlock], chain: tuple[str, ...]) -> None:
+        """Open or end a block, or add to the innermost one."""
+        innermost = blocks[-1]
         include = _INCLUDE.fullmatch(text)
+        start = _block_start(text, where)
         if start:
-            if len(open_loops) > limits.NESTING:
-                raise InputError(f"{{@with@}} is nested more than {limits.NESTING} deep.")
-            loop = Loop(tuple(templateparser.tokenize_fuzzy(start[1])), [], where)
-            body.append(loop)
-            open_loops.append(loop)
-        elif re.fullmatch(templateparser.endwith_re, text):
-            if len(open_loops) == 1:
-                raise InputError("This {@endwith@} has no {@with@}.")
-            open_loops.pop()
+            node, block = start
+            if len(blocks) > limits.NESTING:
+                raise InputError(f"{{@{block.word}@}} is nested more than {limits.NESTING} deep.")
+            innermost.nodes.append(node)
+            blocks.append(block)
+        elif text in ("endwith", "endif", "endsubplots"):
+            word = text.removeprefix("end")
+            if all(block.word != word for block in blocks):
+                raise InputError(f"This {{@{text}@}} has no {{@{word}@}}.")
+            if innermost.word != word:
+                raise _not_ended(innermost)
+            blocks.pop()
+        elif text == "else":
+            if innermost.otherwise is None:
+                raise InputError("This {@else@} has no {@if@} of its own.")
+            blocks[-1] = _OpenBlock("if", innermost.where, innermost.otherwise)
         elif include:
-            body.extend(self.load(include[1].strip("'\""), chain))
+            innermost.nodes.extend(self.load(include[1].strip("'\""), chain))
         else:
-            body.append(parse_tag(text, where))
+            innermost.nodes.append(parse_tag(text, where))
+
+
+def _block_start(text: str, where: str) -> tuple[Node, _OpenBlock] | None:
+    """The node that a tag starts, and the block that will fill it; None if it starts none."""
+    body: list[Node] = []
+    loop = re.fullmatch(templateparser.with_re, _tidied(text))
+    if loop:
+        return Loop(tuple(templateparser.tokenize_fuzzy(loop[1])), body, where), _OpenBlock("with", where, body)
+    condition = _IF.fullmatch(text[:_LONGEST_HEAD])
+    if condition:
+        otherwise: list[Node] = []
+        names = tuple(condition[1].split()[::2])
+        return Condition(names, body, otherwise, where), _OpenBlock("if", where, body, otherwise)
+    if text.split()[:1] == ["if"]:
+        raise InputError(f"Cannot understand '{text:.80}'. Write `if NAME`, or `if NAME or OTHER`.")
+    if _SUBPLOTS.fullmatch(text):
+        return Enclosure(parse_tag(text, where), body, where), _OpenBlock("subplots", where, body)
+    return None
+
+
+def _not_ended(block: _OpenBlock) -> InputError:
+    return InputError(f"This {{@{block.word}@}} has no {{@end{block.word}@}}.", where=block.where)

@@ -5,7 +5,7 @@ from typing import Any
 
 from partonlab.engine.registry import Registry
 from partonlab.engine.runcard import rename_aliases
-from partonlab.engine.template import Loop, Tag
+from partonlab.engine.template import OPTIONAL, Loop, Tag
 from partonlab.errors import MISSPELLING, InputError, did_you_mean, nearest
 from partonlab.places import place
 
@@ -49,10 +49,12 @@ def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: R
     arguments = [tag.arguments for tag in tags if isinstance(tag, Tag)]
     mappings = [inner for outer in (runcard, *arguments) for inner in namespaces_of(outer, registry)]
     given = {name for mapping in mappings for name in mapping}
-    in_tags = {tag.name for tag in tags if isinstance(tag, Tag)} | {name for tag in tags for name in tag.loops}
+    looped = {name for tag in tags for name in tag.loops}
+    optional = {name.removesuffix(OPTIONAL) for name in looped if name.endswith(OPTIONAL)}
+    in_tags = {tag.name for tag in tags if isinstance(tag, Tag)} | {name.removesuffix(OPTIONAL) for name in looped}
     known = {*registry.parameters(), *in_tags, *registry.looped_over(), *_referenced_names(runcard), *_REFERENCES}
     # What an unknown key may have been meant as: a parameter, or something that a tag asks for in vain.
-    intended = registry.parameters() | (in_tags - given - set(registry.actions))
+    intended = registry.parameters() | (in_tags - given - {*registry.actions, *registry.productions})
 
     for mapping in mappings:
         for name, value in mapping.items():
@@ -64,18 +66,18 @@ def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: R
                 raise InputError(f"`{name}` can be given only at the top level of a runcard.", where=where)
             if name in known or _is_anchored(mapping, name):
                 continue
-            # A namespace that no tag uses is harmless, unless it is a key with a letter wrong.
-            if not _as_namespaces(value) or nearest(name, registry.parameters(), MISSPELLING):
+            # A namespace that no tag uses is harmless, unless it is a key or an optional one with a letter wrong.
+            if not _as_namespaces(value) or nearest(name, registry.parameters() | (optional - given), MISSPELLING):
                 raise InputError(f"Unknown key '{name}'.{did_you_mean(name, intended)}", where=where)
 
     for tag in tags:
-        _check_tag(tag, given, registry)
+        _check_tag(tag, given | optional, registry)
 
 
 def _check_tag(tag: Tag | Loop, given: set[str], registry: Registry) -> None:
-    """`given` holds the names that the runcard gives a value, at any level."""
+    """`given` holds the names that the runcard gives a value, at any level, or may leave out."""
     for name in tag.loops:
-        if name not in given and name not in registry.keys:
+        if name.removesuffix(OPTIONAL) not in given and name not in registry.keys:
             hint = did_you_mean(name, given | registry.loopable_keys())
             raise InputError(f"Unknown namespace '{name}'.{hint}", where=tag.where)
     if isinstance(tag, Tag):

@@ -9,7 +9,9 @@ from partonlab.arrays import Array, ratio
 from partonlab.engine.registry import collect
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, at_scale, error_band, over_x, per_flavour
+from partonlab.providers._pairs import PAIR_COLUMN, X_COLUMN
 from partonlab.report.blocks import table
+from partonlab.report.columns import Number, flavour_label
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.flavours import Flavour
@@ -17,6 +19,7 @@ from partonlab.sets.window import Points, Window
 from partonlab.statistics.correlation import Correlation, correlation_within
 
 _BAND = "with 2σ bootstrap bands."
+_RHO = Number("rho", r"$\rho$", error="rho_error", digits=3)
 
 
 @dataclass(frozen=True)
@@ -65,7 +68,9 @@ s_correlations = collect("s_correlation", ("pairs",))
 def s_correlation_table(s_correlation: CorrelationGrid) -> pd.DataFrame:
     """The correlation of each flavour between two fits (Eq. 13), with its 1σ bootstrap error."""
     caption = f"S-correlation of {s_correlation.label} at {s_correlation.points.q:g} GeV, with its 1σ bootstrap error."
-    return table(s_correlation.points.index_columns() | s_correlation.columns(), caption)
+    points = s_correlation.points
+    columns = points.index_columns() | s_correlation.columns()
+    return table(columns, caption, [X_COLUMN, _RHO], across=flavour_label(points.flavours))
 
 
 def plot_s_correlations(s_correlations: list[CorrelationGrid], axes: Axes) -> list[Plot]:
@@ -98,7 +103,12 @@ def bootstrap_check_table(s_correlations: list[CorrelationGrid]) -> pd.DataFrame
                     "highest": high,
                 }
             )
-    return table(rows, "2σ over half the 95% interval of the resamples, across x. It is 1.02 for a Gaussian.")
+    caption = (
+        "2σ over half the 95% interval of the resamples: its median over x, with the lowest and the highest. "
+        "It is 1.02 for a Gaussian."
+    )
+    show = [PAIR_COLUMN, Number("median", "2σ over half the interval", interval=("lowest", "highest"))]
+    return table(rows, caption, show, across=flavour_label(s_correlations[0].points.flavours))
 
 
 def plot_bootstrap_check(s_correlation: CorrelationGrid, axes: Axes) -> Plot:
@@ -166,7 +176,15 @@ def _two_flavour_table(grid: CorrelationGrid, flavour_pairs: list[list[Flavour]]
         "flavour_b": np.repeat([second.name for _, second in flavour_pairs], count),
         "x": grid.points.index_columns()["x"],
     } | grid.columns()
-    return table(columns, f"{kind} of {grid.label} at {grid.points.q:g} GeV, with its 1σ bootstrap error.")
+    flavours = [flavour for two in flavour_pairs for flavour in two]
+    show = [
+        flavour_label(flavours, "flavour_a", "First flavour"),
+        flavour_label(flavours, "flavour_b", "Second flavour"),
+        X_COLUMN,
+        _RHO,
+    ]
+    remark = "" if np.isnan(grid.result.error).all() else ", with its 1σ bootstrap error"
+    return table(columns, f"{kind} of {grid.label} at {grid.points.q:g} GeV{remark}.", show)
 
 
 def _two_flavour_plot(
@@ -174,7 +192,7 @@ def _two_flavour_plot(
 ) -> Plot:
     """Correlations between two flavours, against x. `suffix` ends the figure's name."""
     a, b = flavours
-    name = f"{a.name}_{b.name}_{suffix}" if suffix else f"{a.name}_{b.name}"
+    name = "_".join(filter(None, [a.file_name, b.file_name, suffix]))
     title = at_scale(f"{a.tex}$ and ${b.tex}", points.q)
     return over_x(
         name,

@@ -1,15 +1,22 @@
 """How fits are paired, and whether the pairing is real."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
 from partonlab.arrays import Array
 from partonlab.engine.registry import collect
 from partonlab.plots.description import Curve, Plot
+from partonlab.providers._pairs import PAIR_COLUMN, covered
 from partonlab.report.blocks import Note, table
+from partonlab.report.columns import Label, Number
 from partonlab.sets.fits.pairing import MODES, Pairing
+from partonlab.sets.fits.proof import saved_pseudodata
 from partonlab.sets.window import Window
 from partonlab.statistics import correlation
+
+log = logging.getLogger(__name__)
 
 _SIGNIFICANT = 0.01  # the p-value at or below which a pairing counts as real
 _HISTOGRAM_BINS = 20
@@ -21,6 +28,10 @@ def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
     for pair in pairs:
         a, b = pair.sets
         shared = pair.shared_seeds()
+        saved = saved_pseudodata(a, b)
+        if saved.agreeing and not saved.disagreement:
+            # It is not on the page because those files are no inputs of the archive: a rerun may lack them.
+            log.info(f"{pair}: the pseudodata that both fits saved agree ({saved.agreeing} of {saved.common} replicas)")
         rows.append(
             {
                 "pair": pair.label,
@@ -33,7 +44,18 @@ def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
                 "shared_beyond_data": "unknown" if shared is None else ", ".join(shared) or "nothing",
             }
         )
-    return table(rows, "The pairs. A ○ B pairs their replicas; only data replicas that survive in both fits are used.")
+    show = [
+        PAIR_COLUMN,
+        Label("fit_a", "Fit A"),
+        Label("fit_b", "Fit B"),
+        Number("replicas_a", "Replicas of A"),
+        Number("replicas_b", "Replicas of B"),
+        Number("common", "In both"),
+        Number("paired", "Paired"),
+        Number("shared_beyond_data", "Shared besides the data"),
+    ]
+    caption = "The pairs. A ○ B pairs their replicas; only data replicas that survive in both fits are used."
+    return table(rows, caption, show)
 
 
 def pairing_notes(pairs: list[Pairing]) -> list[Note]:
@@ -73,13 +95,19 @@ def permutation_test_table(
             }
         )
     count = len(all_shuffled_correlations[0]) - 1
-    return table(
-        rows,
-        f"Permutation test of the S-correlation averaged over {region}, against {count} random pairings.",
-    )
+    points = covered(region, pairs)
+    caption = f"Permutation test of the S-correlation averaged over {points}, against {count} random pairings."
+    show = [
+        PAIR_COLUMN,
+        Number("mean_rho", r"Mean $\rho$", decimals=3),
+        Number("shuffled_spread", "Spread when paired at random", decimals=3),
+        Number("p_value", "$p$-value", digits=2),
+        Number("verdict", "Verdict"),
+    ]
+    return table(rows, caption, show)
 
 
-def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[Array]) -> Plot:
+def plot_permutation_test(pairs: list[Pairing], region: Window, all_shuffled_correlations: list[Array]) -> Plot:
     """Each pair's mean S-correlation against the distribution for random pairings."""
     layers = []
     for position, (pair, averages) in enumerate(zip(pairs, all_shuffled_correlations, strict=True)):
@@ -93,6 +121,7 @@ def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[
                 position,
                 style="bins",
                 edges=bins,
+                owner=pair.label,
             )
         )
         layers.append(
@@ -102,9 +131,13 @@ def plot_permutation_test(pairs: list[Pairing], all_shuffled_correlations: list[
                 np.array([0, counts.max() / counts.sum()]),
                 position,
                 dash=1,
+                owner=pair.label,
             )
         )
-    caption = "The mean S-correlation of each pair (dashed) and of its replicas paired at random (histogram)."
+    caption = (
+        f"The S-correlation averaged over {covered(region, pairs)}: of each pair (dashed), and of its replicas paired "
+        "at random (histogram)."
+    )
     return Plot(
         "",
         "Permutation test",

@@ -1,7 +1,6 @@
 """How the S-correlation depends on the scale and on the number of replicas."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,9 @@ import pandas as pd
 from partonlab.arrays import Array
 from partonlab.plots.description import Plot
 from partonlab.plots.series import error_band
+from partonlab.providers._pairs import PAIR_COLUMN, covered
 from partonlab.report.blocks import table
+from partonlab.report.columns import Label, Number, flavour_label
 from partonlab.seeds import generator
 from partonlab.sets.fits.pairing import Matching, Pairing
 from partonlab.sets.window import Window
@@ -18,6 +19,7 @@ from partonlab.sets.window import Window
 # Convergence is shown for this many numbers of replicas, evenly spaced in their logarithm, from the fewest to all.
 _CONVERGENCE_STEPS = 10
 _FEWEST_REPLICAS = 10
+_MEAN_RHO = Number("mean_rho", r"Mean $\rho$", error="error")
 
 
 def _averages(
@@ -35,7 +37,8 @@ def mean_s_correlation_table(pairs: list[Pairing], region: Window, bootstrap_sam
     for pair in pairs:
         (a, b), matching = region.on(pair.sets).paired(pair)
         rows += [{"pair": pair.label} | row for row in _averages(matching, a, b, region, bootstrap_samples, seed)]
-    return table(rows, f"S-correlation averaged in ln x, for {region}.")
+    caption = f"S-correlation averaged in ln x, for {covered(region, pairs)}. Errors are 1σ."
+    return table(rows, caption, [PAIR_COLUMN, _MEAN_RHO], across=flavour_label(region.flavours))
 
 
 def scale_dependence_table(
@@ -49,23 +52,28 @@ def scale_dependence_table(
     for q, *values in zip(scanned_scales, *scans, strict=True):
         a, b = matching.select(values)
         rows += [{"Q0": q} | row for row in _averages(matching, a, b, region, bootstrap_samples, seed)]
-    return table(rows, f"Mean S-correlation of {pair.label} against the scale.")
+    caption = f"{pair.label}: the S-correlation averaged over {points.span}, against the scale. Errors are 1σ."
+    return table(rows, caption, [Label("Q0", "$Q$ (GeV)"), _MEAN_RHO], across=flavour_label(points.flavours))
 
 
 def convergence_table(pair: Pairing, region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
     """That average from ever more of the replicas, taken in a random order."""
-    (a, b), matching = region.on(pair.sets).paired(pair)
+    points = region.on(pair.sets)
+    (a, b), matching = points.paired(pair)
     order = generator(seed, "convergence", len(a)).permutation(len(a))
     counts = np.geomspace(min(_FEWEST_REPLICAS, len(a)), len(a), _CONVERGENCE_STEPS).round().astype(int)
     rows = []
     for count in np.unique(counts).tolist():
         used = np.sort(order[:count])
-        weights = None if matching.weights is None else matching.weights[used] / matching.weights[used].sum()
-        part = replace(matching, weights=weights)
+        part = matching.restricted(matching.numbers[used])
         rows += [
             {"replicas": count} | row for row in _averages(part, a[used], b[used], region, bootstrap_samples, seed)
         ]
-    return table(rows, f"Mean S-correlation of {pair.label} against the number of replicas.")
+    caption = (
+        f"{pair.label}: the S-correlation averaged over {points.span} at {points.q:g} GeV, against the number of "
+        "replicas. Errors are 1σ."
+    )
+    return table(rows, caption, [Label("replicas", "Replicas"), _MEAN_RHO], across=flavour_label(points.flavours))
 
 
 def _trend(frame: pd.DataFrame, pair: Pairing, region: Window, xlabel: str) -> Plot:
@@ -76,9 +84,7 @@ def _trend(frame: pd.DataFrame, pair: Pairing, region: Window, xlabel: str) -> P
         steps = part.iloc[:, 0].to_numpy(float)
         rho = part["mean_rho"].to_numpy()
         layers.append(error_band(f"${flavour.tex}$", steps, rho, part["error"].to_numpy(), row, dash=row))
-    caption = (
-        f"{frame.attrs['caption']} It is averaged over {region.xmin.value:g} < x < {region.xmax.value:g}; bands are 1σ."
-    )
+    caption = frame.attrs["caption"]
     return Plot("", pair.label, caption, xlabel, "mean S-correlation", tuple(layers), "log", ymax=1.0, reference=0)
 
 

@@ -1,5 +1,6 @@
 """The data-driven and functional parts of the uncertainty."""
 
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -8,7 +9,9 @@ import pandas as pd
 from partonlab.arrays import Array, ratio
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, error_band, per_flavour
+from partonlab.providers._pairs import X_COLUMN
 from partonlab.report.blocks import Note, table
+from partonlab.report.columns import Label, Number, flavour_label
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.window import Points, Window
 from partonlab.statistics import bootstrap
@@ -19,6 +22,7 @@ _NO_REFITS = Note(
 )
 # A band of a variance that reaches zero is drawn down to this share of the total, which is 1% of σ.
 _LOWEST_SHARE_DRAWN = 1e-4
+_METHODOLOGY_COLUMN = Label("methodology", "Methodology")
 
 
 def _splits(refits: list[Pairing], points: Points, samples: int, seed: int) -> list[VarianceSplit]:
@@ -48,7 +52,8 @@ def variance_split_table(
     """The data-driven and the functional variance, and the data's share, each with its 1σ bootstrap error."""
     if not refits:
         return _NO_REFITS
-    index = _points(refits, window).index_columns()
+    points = _points(refits, window)
+    index = points.index_columns()
     frames = []
     for group, split in zip(refits, variance_splits, strict=True):
         parts = {}
@@ -56,7 +61,16 @@ def variance_split_table(
             parts[name] = value.ravel()
             parts[f"{name}_error"] = error.ravel()
         frames.append(pd.DataFrame({"methodology": group.label} | index | parts))
-    return table(pd.concat(frames, ignore_index=True), f"The variance of x·f at {window.q:g} GeV, split by its origin.")
+    caption = f"The variance of {points.quantity} at {points.q:g} GeV, split by its origin. Errors are 1σ."
+    show = [
+        _METHODOLOGY_COLUMN,
+        flavour_label(points.flavours),
+        X_COLUMN,
+        Number("data", "Data-driven variance", error="data_error"),
+        Number("functional", "Functional variance", error="functional_error"),
+        Number("share", "Data-driven share", error="share_error", percent=True),
+    ]
+    return table(pd.concat(frames, ignore_index=True), caption, show)
 
 
 def _root_with_band(part: Array, total: Array) -> tuple[Array, tuple[Array, Array]]:
@@ -82,8 +96,9 @@ def plot_variance_split(
             total = split.data[0, row] + split.functional[0, row]
             for dash, (name, part) in enumerate((("data-driven", split.data), ("functional", split.functional))):
                 value, band = _root_with_band(part[:, row], total)
-                shade = colour if len(refits) > 1 else dash
-                found.append(Curve(f"{group.label}: {name}", points.x, value, shade, band, dash=dash))
+                curve = Curve(f"{group.label}: {name}", points.x, value, dash, band, dash=dash)
+                # With one methodology the colour can tell the parts apart; with more it tells the methodologies.
+                found.append(curve if len(refits) == 1 else replace(curve, colour=colour, owner=group.label))
         return found
 
     return per_flavour(
@@ -124,7 +139,8 @@ def methodology_ranking_table(
     """Methodologies by their data-driven share in `x_range`, with the significance of each one's lead over the next."""
     if not refits:
         return _NO_REFITS
-    shares = [split.average_shares for split in _splits(refits, _points(refits, region), bootstrap_samples, seed)]
+    points = _points(refits, region)
+    shares = [split.average_shares for split in _splits(refits, points, bootstrap_samples, seed)]
     order = np.argsort([-share[0] for share in shares], kind="stable").tolist()
     rows = []
     for position, following in zip(order, [*order[1:], None], strict=True):
@@ -145,10 +161,19 @@ def methodology_ranking_table(
     frame = pd.DataFrame(rows)
     if len(rows) == 1:
         frame = frame.drop(columns=["lead_over_next", "lead_error", "significance"])
-    return table(frame, f"The data-driven share of the variance, averaged over {region}. Errors are 1σ.")
+    show = [
+        _METHODOLOGY_COLUMN,
+        Number("refits", "Refits"),
+        Number("data_driven_share", "Data-driven share", error="error", percent=True),
+        Number("lead_over_next", "Lead over the next", error="lead_error", percent=True),
+        Number("significance", "Significance (σ)", decimals=1),
+    ]
+    return table(frame, f"The data-driven share of the variance, averaged over {points}. Errors are 1σ.", show)
 
 
-def data_driven_share_notes(methodology_ranking_table: pd.DataFrame | Note, region: Window) -> list[Note]:
+def data_driven_share_notes(
+    methodology_ranking_table: pd.DataFrame | Note, refits: list[Pairing], region: Window
+) -> list[Note]:
     """Each methodology's data-driven share, in words."""
     if isinstance(methodology_ranking_table, Note):
         return []
@@ -156,4 +181,5 @@ def data_driven_share_notes(methodology_ranking_table: pd.DataFrame | Note, regi
         f"{row.methodology}: {100 * row.data_driven_share:.0f} ± {100 * row.error:.0f}%"
         for row in methodology_ranking_table.itertuples()
     )
-    return [Note(f"The data-driven share of the variance, averaged over {region}. {'. '.join(shares)}.")]
+    points = _points(refits, region)
+    return [Note(f"The data-driven share of the variance, averaged over {points}. {'. '.join(shares)}.")]
