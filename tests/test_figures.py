@@ -138,7 +138,7 @@ def test_the_style_governs_sizes_ticks_and_the_legend():
 
 CROWDED = {
     "plot": with_ratio(
-        bands(LONG, title=LONG[1], ylabel=f"Ratio to {LONG[0]}", stamp="toy fits"), 1e-7 + 0 * X, "Ratio"
+        bands(LONG, title="W" * 50, ylabel=f"Ratio to {LONG[0]}", stamp="toy fits"), 1e-7 + 0 * X, "Ratio"
     ),
     "panels": as_panels([bands(LONG)] * 3, title="Above all"),
     "matrix": Heatmap("", LONG[0], "", "a", "b", np.eye(12), X[:1], tuple(f"flavour {n}" for n in range(12))),

@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba
+from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.lines import Line2D
 
 from partonlab.arrays import Array
@@ -21,6 +21,7 @@ _DASHES = ((0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)), (0, (8, 2)),
 _MARKERS = "osD^v<>PX"
 _HATCHES = ("", "///", "\\\\\\", "|||", "---", "xx", "..", "++")
 _BAND_OPACITY = 0.25
+_HATCH_STRENGTH = 0.6  # paler than the central lines, which must stand out from it
 # Shares of the style's line width and marker size.
 _THIN = 0.45
 _SMALL = 0.65
@@ -102,6 +103,11 @@ def _path(curve: Curve) -> tuple[Array, Array]:
     return np.insert(edges.ravel().astype(float), apart, np.nan), np.insert(np.repeat(order, 2), apart, 0)
 
 
+def _paler(colour: Any, background: Any) -> tuple[float, ...]:
+    """The colour of a hatch. It is opaque, so that hatches that cross do not blend."""
+    return tuple(_HATCH_STRENGTH * np.array(to_rgb(colour)) + (1 - _HATCH_STRENGTH) * np.array(to_rgb(background)))
+
+
 def _draw_line(axes: Axes, curve: Curve, pen: Pen) -> Handle:
     """A line or a histogram, with its band and its dashed ±σ."""
     x, points = _path(curve)
@@ -119,6 +125,7 @@ def _draw_line(axes: Axes, curve: Curve, pen: Pen) -> Handle:
     low, high = map(along, curve.band)
     if pen.hatch:
         look = {"facecolor": "none", "edgecolor": pen.colour, "hatch": pen.hatch, "linewidth": thin, "zorder": 1.1}
+        look["hatchcolor"] = _paler(pen.colour, axes.get_facecolor())
     else:
         look = {"facecolor": to_rgba(pen.colour, _BAND_OPACITY), "linewidth": 0}
     return axes.fill_between(x, low, high, **look), line

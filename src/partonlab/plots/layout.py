@@ -11,6 +11,7 @@ from typing import NamedTuple
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 
 from partonlab.plots import legends, margins
 from partonlab.plots.cells import RATIO_HEIGHT, STAMP, Cell
@@ -98,16 +99,16 @@ class Layout:
         return Cell(part, [main, self._figure.add_axes(box, sharex=main)])
 
     def draw(self, pens: Mapping[int, Pen], legend_inside: bool) -> None:
-        """The heights come first: they decide the ticks of the y axes, whose labels decide the widths."""
+        """The curves, and then the text around them."""
         for cell in self._cells:
             cell.draw(pens)
         foot = self._border
         if not legend_inside:
             foot += legends.add_legend_below(self._figure, self._cells, self._border)
-        row_spans = self._share_height(foot)
-        self._place_cells(row_spans, [Span(0, 0.8 * self._cell_width)] * len(self._columns))
-        column_spans, tick_rooms = self._share_width()
-        self._place_cells(row_spans, column_spans)
+        line = min(margins.usual_line(cell, self._cell_width) for cell in self._cells)
+        axes_width, tick_rooms = self._arrange(foot, line)
+        if axes_width < line - margins.font_size():  # the y axis took more than usual, so titles must wrap sooner
+            _, tick_rooms = self._arrange(foot, axes_width)
         for column, tick_room in zip(self._columns, tick_rooms, strict=True):
             for cell in column:
                 margins.place_labels(cell, tick_room)
@@ -117,10 +118,21 @@ class Layout:
             width, height = self._figure.get_size_inches()
             self._figure.text(1 - self._border / width, foot / height, self._description.stamp, **STAMP)
 
-    def _share_height(self, foot: float) -> list[Span]:
+    def _arrange(self, foot: float, line: float) -> tuple[float, list[float]]:
+        """Places the axes, with titles at most `line` long. Returns their width, and each column's room for ticks.
+
+        The heights come first: they decide the ticks of the y axes, whose labels decide the widths.
+        """
+        row_spans = self._share_height(foot, line)
+        self._place_cells(row_spans, [Span(0, line)] * len(self._columns))
+        column_spans, tick_rooms = self._share_width()
+        self._place_cells(row_spans, column_spans)
+        return column_spans[0].length, tick_rooms
+
+    def _share_height(self, foot: float, line: float) -> list[Span]:
         """Adds the text above and below the panels, and gives the span of each row, from the top of the figure."""
-        above = [max(margins.add_title(cell, self._cell_width) for cell in row) for row in self._rows]
-        below = [max(map(self._add_xlabel, row)) + self._between for row in self._rows]
+        above = [max(margins.add_title(cell, line) for cell in row) for row in self._rows]
+        below = [max(self._add_xlabel(cell, line) for cell in row) + self._between for row in self._rows]
         below[-1] -= self._between
         if self._description.stamp:
             below[-1] = max(below[-1], margins.x_tick_room(self._cells[-1]) + margins.font_size())
@@ -133,20 +145,22 @@ class Layout:
         below[-1] += foot
 
         # A single figure has the style's size, legend and all. Panels have theirs, and the legend comes on top.
-        height = self._figure.get_figheight() + (head + foot if len(self._cells) > 1 else 0)
+        height = len(self._rows) * self._cell_height + (head + foot if len(self._cells) > 1 else 0)
         spans, height = _spans(above, below, height, _LEAST_SHARE * self._cell_height)
         self._figure.set_figheight(height)
         if heading:
             self._figure.suptitle(heading, y=1 - self._border / height)
         return spans
 
-    def _add_xlabel(self, cell: Cell) -> float:
+    def _add_xlabel(self, cell: Cell, line: float) -> float:
         """A column of panels with the same label has it once, at its foot. Returns the room needed below the frame."""
-        margins.turn_crowded_ticks(cell, self._cell_width)
+        margins.fit_x_ticks(cell, line)
         column = next(column for column in self._columns if cell in column)
         is_repeated = cell is not column[-1] and all(other.figure.xlabel == cell.figure.xlabel for other in column)
-        stamp_width = size_of(self._description.stamp, font("font.size"))[0] * 0.7 if cell is self._cells[-1] else 0
-        return margins.add_xlabel(cell, "" if is_repeated else cell.figure.xlabel, self._cell_width, stamp_width)
+        stamp_width = (
+            size_of(self._description.stamp, FontProperties(size=STAMP["size"]))[0] if cell is self._cells[-1] else 0
+        )
+        return margins.add_xlabel(cell, "" if is_repeated else cell.figure.xlabel, line, stamp_width)
 
     def _share_width(self) -> tuple[list[Span], list[float]]:
         """Adds the text beside the panels, and gives the span of each column and the room of its tick labels."""

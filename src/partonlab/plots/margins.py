@@ -7,6 +7,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
+from matplotlib.ticker import MaxNLocator
 
 from partonlab.plots.cells import Cell
 from partonlab.plots.description import ColourMap, Heatmap, Plot
@@ -20,7 +21,7 @@ BAR = 0.9
 # What the y axis and a colour bar usually take of a cell's width. Titles are wrapped before that is known exactly.
 _USUAL_Y_AXIS = 5
 _USUAL_BAR = 3
-# A label is given at least this share of the cell's width, however large the font.
+# A label is given at least this share of the room meant for it, however large the font.
 _LEAST_LINE = 0.4
 
 
@@ -69,18 +70,23 @@ def _has_named_ticks(cell: Cell) -> bool:
     return isinstance(figure, Plot) and bool(figure.categories)
 
 
-def _line_length(cell: Cell, cell_width: float, reserved: float = 0) -> float:
-    """The room along the x axis for a title or a label, with `reserved` kept free at both ends."""
+def usual_line(cell: Cell, cell_width: float) -> float:
+    """The room along the x axis for a title or a label, if the y axis takes no more than usual."""
     beside = (_USUAL_Y_AXIS + (_USUAL_BAR if cell.bar else 0)) * font_size()
-    return max(cell_width - beside - 2 * reserved, _LEAST_LINE * cell_width)
+    return max(cell_width - beside, _LEAST_LINE * cell_width)
 
 
-def add_title(cell: Cell, cell_width: float) -> float:
+def _between_ends(line: float, reserved: float) -> float:
+    """What is left of a line if both its ends are kept free."""
+    return max(line - 2 * reserved, _LEAST_LINE * line)
+
+
+def add_title(cell: Cell, line: float) -> float:
     """Returns the room needed above the frame."""
     main = cell.stack[0]
     title_font = font("axes.titlesize", "axes.titleweight")
     factor_width, factor_height = _factor_size(main.yaxis, "y")
-    title = wrapped(cell.figure.title, _line_length(cell, cell_width, factor_width), title_font)
+    title = wrapped(cell.figure.title, _between_ends(line, factor_width), title_font)
     # A given y spares matplotlib from measuring every tick label to place the title.
     main.set_title(title, y=matplotlib.rcParams["axes.titley"] or 1.0)
     # The pad runs to the title's baseline, so the part of the text below that takes no room.
@@ -89,12 +95,17 @@ def add_title(cell: Cell, cell_width: float) -> float:
     return max(title_room, 1.3 * factor_height, half_a_tick)
 
 
-def turn_crowded_ticks(cell: Cell, cell_width: float) -> None:
-    """Names along the x axis stand upright if they do not fit side by side."""
+def fit_x_ticks(cell: Cell, line: float) -> None:
+    """If the labels along the x axis do not fit side by side, names stand upright and numbers become fewer."""
     axis = cell.stack[-1].xaxis
-    needed = 1.1 * _largest_tick(axis, "x")[0] * len(tick_labels(axis))
-    if _has_named_ticks(cell) and needed > _line_length(cell, cell_width):
+    pitch = _largest_tick(axis, "x")[0] + 0.3 * font_size()
+    if pitch * len(tick_labels(axis)) <= line:
+        return
+    locator = axis.get_major_locator()
+    if _has_named_ticks(cell):
         axis.set_tick_params(labelrotation=90)
+    elif isinstance(locator, MaxNLocator):
+        locator.set_params(nbins=max(int(line / pitch) - 1, 2))
 
 
 def x_tick_room(cell: Cell) -> float:
@@ -105,10 +116,10 @@ def x_tick_room(cell: Cell) -> float:
     return _tick_room("x") + (width if is_upright else height) + 0.5 * _setting("axes.labelpad")
 
 
-def add_xlabel(cell: Cell, label: str, cell_width: float, reserved: float) -> float:
+def add_xlabel(cell: Cell, label: str, line: float, reserved: float) -> float:
     """Returns the room needed below the frame."""
     axes = cell.stack[-1]
-    axes.set_xlabel(wrapped(label, _line_length(cell, cell_width, reserved), _label_font()))
+    axes.set_xlabel(wrapped(label, _between_ends(line, reserved), _label_font()))
     label_height = height_of(axes.get_xlabel(), _label_font())
     return x_tick_room(cell) + max(label_height, _factor_size(axes.xaxis, "x")[1])
 

@@ -11,6 +11,7 @@ from partonlab.arrays import Array, ratio
 from partonlab.bins import Binned, Bins
 from partonlab.plots.description import Bundle, Curve, Heatmap, Layer, Panel, Plot
 from partonlab.plots.options import as_panels as as_panels
+from partonlab.report.numbers import rounded
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Points
 
@@ -207,7 +208,8 @@ def suitable_scale(curves: Sequence[Curve]) -> str:
 
 def flavour_heatmap(title: str, caption: str, rows: str, columns: str, values: Array, points: Points) -> Heatmap:
     """Correlations between every flavour and x, with a block for each two flavours."""
-    span = f"In each block x runs from {points.x[0]:.2g} to {points.x[-1]:.2g}."
+    first, last = (rounded(x, 2, keep_zeros=False) for x in points.x[[0, -1]])
+    span = f"In each block $x$ runs from {first} to {last}."
     blocks = tuple(f"${flavour.tex}$" for flavour in points.flavours)
     title = f"{title}: {blocks[0]}" if len(blocks) == 1 else title
     return Heatmap("", f"{title} at {points.q:g} GeV", f"{caption} {span}", columns, rows, values, points.x, blocks)
