@@ -117,7 +117,7 @@ def _indexed_png(figure: Figure) -> bytes:
     indexed = image.quantize(method=Image.Quantize.FASTOCTREE)
     # Each colour is the mean of those that it replaces, which would turn a white background grey.
     palette = np.array(indexed.getpalette(image.mode), np.uint8).reshape(-1, len(image.mode))
-    palette[indexed.getpixel((0, 0))] = image.getpixel((0, 0))
+    palette[np.asarray(indexed)[0, 0]] = np.asarray(image.crop((0, 0, 1, 1)))[0, 0]
     indexed.putpalette(palette.tobytes(), image.mode)
     buffer = io.BytesIO()
     dpi = matplotlib.rcParams["savefig.dpi"]
