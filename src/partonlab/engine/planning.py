@@ -129,9 +129,10 @@ class Planner:
             raise InputError(f"Only tags can stand within {{@{node.tag.name}@}}. Move the text outside it.")
         enclosed = [part.value for part in self.outline if isinstance(part, Slot)]
         self.outline = outside
+        file_name = as_file_name(node.file_name) or node.tag.name
         inner = scope.with_arguments(node.tag.arguments)
         resolve = partial(self.graph.resolve_enclosing, node.tag.name, enclosed, inner, node.where)
-        self.add_slot(self._resolved(node.tag, inner, resolve), [*scope.names, node.tag.name])
+        self.add_slot(self._resolved(node.tag, inner, resolve), [*scope.names, file_name])
         self.outline.append("\n")
 
     def _add_repeated(self, node: Tag | Loop, scope: Scope, depth: int) -> None:

@@ -65,6 +65,7 @@ class Enclosure:
     """`{@subplots(arguments)@} body {@endsubplots@}`: an action that gets the results of the tags in its body."""
 
     tag: Tag
+    file_name: str  # from the argument `figure_name`
     body: list["Node"]
     where: str
 
@@ -268,7 +269,9 @@ def _block_start(text: str, where: str) -> tuple[Node, _OpenBlock] | None:
     if text.split()[:1] == ["if"]:
         raise InputError(f"Cannot understand '{text:.80}'. Write `if NAME`, or `if NAME or OTHER`.")
     if _SUBPLOTS.fullmatch(text):
-        return Enclosure(parse_tag(text, where), body, where), _OpenBlock("subplots", where, body)
+        tag = parse_tag(text, where)
+        file_name = str(tag.arguments.pop("figure_name", tag.name))
+        return Enclosure(tag, file_name, body, where), _OpenBlock("subplots", where, body)
     return None
 
 

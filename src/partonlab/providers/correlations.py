@@ -267,7 +267,8 @@ def plot_correlation_kinds(
         s_curves = [same.curve(n, n + 1, f"S-correlation of ${flavour.tex}$") for n, flavour in enumerate(flavours)]
         f_curves = [within.curve(row, 3, f"F-correlation in {within.label}")]
         for suffix, kind, curves in (("s", "S-correlations", s_curves), ("f", "F-correlation", f_curves)):
-            caption = f"cross-correlation of {pair.label} against the {kind}"
-            plot = _two_flavour_plot(flavours, suffix, caption, [cross, *curves], same.points, axes)
-            plots.append(replace(plot, title=f"{pair.label}: {plot.title}"))
+            plot = _two_flavour_plot(flavours, suffix, "", [cross, *curves], same.points, axes)
+            names = " and ".join(f"${flavour.tex}$" for flavour in flavours)
+            caption = f"{pair.label}: the cross-correlation of {names} against their {kind}, {_BAND}"
+            plots.append(replace(plot, title=f"{pair.label}: {plot.title}", caption=caption))
     return plots

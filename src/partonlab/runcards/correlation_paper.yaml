@@ -43,20 +43,23 @@ refit_pairs:
     - {fits: [demo_a, demo_b], label: Efficient}
     - {fits: [demo_basic_a, demo_basic_b], label: Basic}
 
-# Figs. 7 and 8: refits of one methodology, combined. The paper has ten, and two will do.
-two_flavours: {flavours: [d, g]}
-ten_weighted:
-  pdf: &weighted
+# The combinations of the next two blocks. The paper has ten refits, and two will do.
+sets:
+  ten_blue:
     combine: &refits [demo_refit_1, demo_refit_2, demo_refit_3, demo_refit_4, demo_refit_5,
                       demo_refit_6, demo_refit_7, demo_refit_8, demo_refit_9, demo_refit_10]
     method: blue
     label: Weighted combination
-ten_compared:
-  pdfs: [*weighted, {combine: *refits, method: average, label: Average of replicas}]
-
-# Fig. 9: two methodologies, combined.
-both_weighted:
-  pdf:
+  ten_average: {combine: *refits, method: average, label: Average of replicas}
+  both_blue:
     combine: [{id: demo_a, label: Efficient}, {id: demo_basic_a, label: Basic}]
     method: blue
     label: Correlated combination
+
+# Figs. 7 and 8: refits of one methodology, combined.
+two_flavours: {flavours: [d, g]}
+ten_compared: {pdfs: [ten_blue, ten_average]}
+ten_weighted: {pdf: ten_blue}
+
+# Fig. 9: two methodologies, combined.
+both_weighted: {pdf: both_blue}
