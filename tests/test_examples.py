@@ -46,13 +46,13 @@ def test_quickstart(example):
 def test_correlation_paper(example):
     read = example("correlation_paper")
     for flavour in ("g", "u", "dbar", "s"):
-        curves = read(f"plot_s_correlations_{flavour}").set_index("x")
+        curves = read("fig4").query(f"panel == {flavour!r}").set_index("x")
         assert 0.45 < curves.Efficient[1e-3:0.4].mean() < 0.8 and abs(curves.Efficient[:3e-5].mean()) < 0.3
     ranking = read("methodology_ranking_table")
     assert list(ranking.methodology) == ["Efficient", "Basic"] and ranking.significance[0] > 3
-    variations = read("variations*plot_s_correlations_g").iloc[0]
+    variations = read("fig5").query("panel == 'g'").iloc[0]
     assert variations["Same preprocessing"] > variations["Efficient"] + 0.3
-    assert 0.4 < np.sqrt(np.mean(read("*log_plot_pdfdistances*").iloc[:, 1:].to_numpy() ** 2)) < 2
+    assert 0.4 < np.sqrt(np.mean(read("fig3").iloc[:100, 2:].to_numpy() ** 2)) < 2
     ten = read("*_combination_scaling_table").iloc[-1]
     assert ten.pdf4lhc == pytest.approx(1, abs=0.02) and ten.blue < ten.average < 0.87
     assert (read("*sum_rule_violation_table").eval("sigma / inputs_sigma")[:3] > 100).all()
