@@ -144,3 +144,10 @@ def test_sum_rules_and_the_notice(inputs, shown):
     lowest = np.array([replicas(name, flavours="u", xgrid=np.geomspace(1e-3, 0.4, 30), Q0=1.5) for name in NAMES])
     median = np.median(lowest.mean(axis=0).std(axis=0, ddof=1) / union_sigma(lowest))
     assert files["mix_against_pdf4lhc"]["u"][0] == pytest.approx(median)
+
+
+def test_a_combination_of_pions_is_held_to_a_pions_sum_rules():
+    pions = [synthetic.write_set(name, seed=seed, Particle=211) for seed, name in enumerate(("one", "two"))]
+    found = API.sum_rules_table(pdf={"combine": pions})["mean"].to_numpy()
+    violation = API.sum_rule_violation_table(pdf={"combine": pions}).violation
+    np.testing.assert_allclose(found - violation, [1, 1, -1, 0, 0], atol=1e-12)

@@ -15,6 +15,7 @@ from partonlab.observables import integrals, particles
 from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import Axes, per_flavour
 from partonlab.report.blocks import Note, table
+from partonlab.report.columns import Label, Number, flavour_label
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.flavours import codes_of, flavour
@@ -24,6 +25,12 @@ from partonlab.statistics import combination as estimators
 from partonlab.statistics import distances, moments
 
 _MOST_INPUTS_DRAWN = 4
+_SCALING_LABELS = {
+    "pdf4lhc": "PDF4LHC",
+    "average": "average",
+    "blue": "BLUE, Eq. 23",
+    "blue_cross_validated": "BLUE, cross-validated",
+}
 
 
 def _as_text(value: criteria.Value) -> str:
@@ -76,7 +83,16 @@ def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.Da
         rows.append([name, *("—" for _ in sources), "not recorded"])
     frame = pd.DataFrame(rows, columns=["criterion", *(pdf.label for pdf in sources), "verdict"])
     caption = f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {points}."
-    return table(frame, caption)
+    show = [
+        Label("criterion", "Criterion"),
+        *(Label(pdf.label, pdf.label) for pdf in sources),
+        Label("verdict", "Verdict"),
+    ]
+    return table(frame, caption, show if frame.columns.is_unique else ())
+
+
+def _points_shown(points: Points) -> list[Label | Number]:
+    return [flavour_label(points.flavours), Label("x", "$x$")]
 
 
 def _uncertainties(combination: DerivedSet, points: Points) -> tuple[Array, dict[str, Array]]:
@@ -93,6 +109,12 @@ def combination_uncertainty_table(combination: DerivedSet, window: Window) -> pd
     return table(
         points.index_columns() | columns,
         f"σ of {combination.label} at {points.q:g} GeV, against the PDF4LHC combination.",
+        [
+            *_points_shown(points),
+            Number("sigma", "σ"),
+            Number("sigma_pdf4lhc", "σ of PDF4LHC"),
+            Number("ratio", "Ratio"),
+        ],
     )
 
 
@@ -115,6 +137,7 @@ def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes
             Curve(label, points.x, ratio(sigma[row], np.abs(central[row])), n, dash=n)
             for n, (label, sigma) in enumerate(drawn)
         ),
+        denominators=central,
         frame_middle=True,
         ymin=0,
     )
@@ -152,7 +175,9 @@ def combination_weights_table(combination: DerivedSet, window: Window) -> pd.Dat
         f"weight_{n}_{pdf.name}": own.ravel()
         for n, (pdf, own) in enumerate(zip(combination.sources, weights, strict=True), 1)
     }
-    return table(points.index_columns() | columns, f"Weights in {combination.label} at {points.q:g} GeV.")
+    shown = [Number(name, pdf.label, decimals=2) for name, pdf in zip(columns, combination.sources, strict=True)]
+    caption = f"Weights in {combination.label} at {points.q:g} GeV."
+    return table(points.index_columns() | columns, caption, [*_points_shown(points), *shown])
 
 
 def plot_combination_weights(combination: DerivedSet, window: Window, axes: Axes) -> list[Plot]:
@@ -182,6 +207,11 @@ def blue_variance_table(
     return table(
         points.index_columns() | columns,
         f"BLUE's variance for the inputs of {correlated_combination.label} at {points.q:g} GeV.",
+        [
+            *_points_shown(points),
+            Number("variance", "Variance, Eq. 23"),
+            Number("cross_validated_variance", "Cross-validated"),
+        ],
     )
 
 
@@ -230,21 +260,18 @@ def combination_scaling_table(correlated_combination: DerivedSet, region: Window
         }
         unit = np.sqrt(np.mean(sigmas[:count] ** 2, axis=0))
         rows.append({"sets": count} | {method: float(defined_mean(ratio(s, unit))) for method, s in found.items()})
-    return table(rows, f"σ of a combination over the RMS σ of its inputs, averaged over {points}.")
+    shown = [Number(column, label, decimals=2) for column, label in _SCALING_LABELS.items()]
+    caption = f"σ of a combination over the RMS σ of its inputs, averaged over {points}."
+    return table(rows, caption, [Label("sets", "Sets combined"), *shown])
 
 
 def plot_combination_scaling(combination_scaling_table: pd.DataFrame) -> Plot:
     """That table as a figure."""
     frame = combination_scaling_table
-    labels = {
-        "pdf4lhc": "PDF4LHC",
-        "average": "average",
-        "blue": "BLUE, Eq. 23",
-        "blue_cross_validated": "BLUE, cross-validated",
-    }
     counts = frame["sets"].to_numpy(float)
     layers = tuple(
-        Curve(label, counts, frame[column].to_numpy(), n, dash=n) for n, (column, label) in enumerate(labels.items())
+        Curve(label, counts, frame[column].to_numpy(), n, dash=n)
+        for n, (column, label) in enumerate(_SCALING_LABELS.items())
     )
     title = "Uncertainty against the number of sets"
     return Plot("", title, frame.attrs["caption"], "sets combined", "σ / σ of one set", layers, ymin=0)
@@ -270,11 +297,14 @@ def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd
         "inputs_violation": inputs_violation,
         "inputs_sigma": inputs_sigma,
     }
-    return table(
-        columns,
-        f"Sum rules of {combination.label} at {q:g} GeV, from x = {xmin:.3g}: deviations from the rules; "
-        f"{expected.remark}",
-    )
+    caption = f"Sum rules of {combination.label} at {q:g} GeV, from x = {xmin:.3g}: deviations from the rules; "
+    caption += expected.remark
+    show: list[Label | Number] = [
+        Label("rule", "Sum rule", integrals.SUM_RULE_LABELS),
+        Number("violation", "The combination", error="sigma"),
+        Number("inputs_violation", "Its inputs, on average", error="inputs_sigma"),
+    ]
+    return table(columns, caption, show)
 
 
 def correlated_combination_notice(combination: DerivedSet) -> list[Note | pd.DataFrame]:
@@ -290,5 +320,9 @@ def correlated_combination_notice(combination: DerivedSet) -> list[Note | pd.Dat
             f"{combination.name} ({combination.definition.method.name} of {inputs}) is {correlated.WARNING}.",
             is_warning=True,
         ),
-        table({flavour(code).name: [value] for code, value in ratios.items()}, caption),
+        table(
+            {flavour(code).name: [value] for code, value in ratios.items()},
+            caption,
+            [Number(flavour(code).name, f"${flavour(code).tex}$", decimals=2) for code in ratios],
+        ),
     ]
