@@ -37,7 +37,7 @@ class Measurement:
     def part_identities(self) -> list[str]:
         """Of each of its tables: equal if the same numbers are measured with the same σ, whatever their file."""
         sigma = [f"{value:.6g}" for value in self.data.sigma]
-        return [digest(self.data.values[span].tolist(), sigma[span]) for _, span in self.data.spans()]
+        return ["sha256:" + digest(self.data.values[span].tolist(), sigma[span])[:16] for _, span in self.data.spans()]
 
     @property
     def identity(self) -> str:

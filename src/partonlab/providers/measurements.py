@@ -9,8 +9,9 @@ import pandas as pd
 from partonlab.arrays import ratio
 from partonlab.config.productions.scales import Reduction
 from partonlab.measurements.measurement import Measurement
-from partonlab.plots.description import Plot
+from partonlab.plots.description import Description
 from partonlab.plots.series import Axes, Bands, binned, data_points, over_bins, suitable_scale, with_ratio
+from partonlab.plots.slices import on_real_axes
 from partonlab.report.blocks import table
 from partonlab.report.columns import Label, Number
 from partonlab.sets.base import PdfSet
@@ -98,7 +99,9 @@ def data_and_theory_table(
     return table(pd.concat(frames, ignore_index=True), caption, show)
 
 
-def _data_and_theory(measurement: Measurement, pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool) -> Plot:
+def _data_and_theory(
+    measurement: Measurement, pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool
+) -> Description:
     bins = measurement.bins
     data = measurement.data
     bands = replace(bands, dashed_sigma=False)
@@ -109,11 +112,11 @@ def _data_and_theory(measurement: Measurement, pdfs: list[PdfSet], bands: Bands,
     curves.append(data_points("Data", bins.centres, data.values, data.sigma, bins.edges))
     caption = "data with their total errors, and predictions with 68% PDF bands."
     plot = over_bins(measurement, measurement.name, caption, bins.y_label, curves, axes, yscale=suitable_scale(curves))
-    return with_ratio(plot, data.values, "Ratio to data")
+    return on_real_axes(with_ratio(plot, data.values, "Ratio to data"), bins, axes)
 
 
 def plot_data_and_theory(
     compared_measurements: list[Measurement], pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool
-) -> list[Plot]:
+) -> list[Description]:
     """The data and each set's prediction, with their ratio to the data below; one figure a measurement."""
     return [_data_and_theory(measurement, pdfs, bands, axes, extrapolate) for measurement in compared_measurements]

@@ -12,8 +12,9 @@ from partonlab.measurements.data import spans
 from partonlab.methods.compression import nuisance
 from partonlab.methods.compression.nuisance import NuisanceParameters
 from partonlab.observables.base import Observable
-from partonlab.plots.description import Curve, Plot
+from partonlab.plots.description import Curve, Description, Plot
 from partonlab.plots.series import Axes, binned, over_bins
+from partonlab.plots.slices import on_real_axes
 from partonlab.report.blocks import table
 from partonlab.report.columns import Label, Number
 from partonlab.sets.base import PdfSet
@@ -63,7 +64,7 @@ def nuisance_table(nuisance_parameters: NuisanceParameters) -> pd.DataFrame:
     return table(columns, caption, show)
 
 
-def plot_nuisance_shifts(nuisance_parameters: NuisanceParameters, axes: Axes) -> list[Plot]:
+def plot_nuisance_shifts(nuisance_parameters: NuisanceParameters, axes: Axes) -> list[Description]:
     """Each shift over the central value, within the whole PDF uncertainty; one figure an observable."""
     found = nuisance_parameters
     plots = []
@@ -83,7 +84,7 @@ def plot_nuisance_shifts(nuisance_parameters: NuisanceParameters, axes: Axes) ->
             name = observable.name + (f"_from_{first + 1}" if first else "")
             caption = f"shifts {first + 1} to {first + len(curves)} of {len(found.shifts)}, each at +1σ."
             ylabel = "Shift / central value" if is_relative else f"Shift of {bins.y_label}"
-            plots.append(over_bins(observable, name, caption, ylabel, [whole, *curves], axes))
+            plots.append(on_real_axes(over_bins(observable, name, caption, ylabel, [whole, *curves], axes), bins, axes))
     return plots
 
 

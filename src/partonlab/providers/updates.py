@@ -5,7 +5,7 @@ import pandas as pd
 
 from partonlab.arrays import Array, ratio
 from partonlab.config.productions.analysis import Updating
-from partonlab.plots.description import Curve, Plot
+from partonlab.plots.description import Curve, Description, Plot
 from partonlab.plots.series import Axes, Bands, over_x
 from partonlab.providers import comparison, measurements
 from partonlab.report.blocks import table
@@ -20,7 +20,7 @@ def update_chi2_table(updating: Updating) -> pd.DataFrame:
     return frame
 
 
-def plot_update_predictions(updating: Updating, bands: Bands, axes: Axes) -> list[Plot]:
+def plot_update_predictions(updating: Updating, bands: Bands, axes: Axes) -> list[Description]:
     """The update's measurements with their predictions before and after."""
     sets = [updating.before, updating.after]
     return measurements.plot_data_and_theory(updating.measurements, sets, bands, axes, updating.extrapolate)

@@ -1,11 +1,16 @@
-"""Whether a set's uncertainty comes from a Hessian fit, whose 1σ need not stand for Δχ² = 1."""
+"""What must be known of a set before data are added: whether it comes from a Hessian fit, and what it holds."""
 
 import re
+from typing import Any
+
+from ruamel.yaml import YAML
 
 from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet
 
-# In the header of every derived set that partonlab writes, so that the answer outlives the run.
+# In the headers that partonlab writes, so that the answers outlive the run.
 HESSIAN_KEY = "FromHessian"
+_ADDED_DATA_KEY = "AddedData"
 # No header of LHAPDF's records it, but the replicas that others publish of Hessian fits say so in words.
 _HESSIAN_WORDS = re.compile(r"hessian|PDF4LHC|\b(CT\d\d|CTEQ|MSTW|MMHT|MSHT)", re.I)
 
@@ -25,3 +30,32 @@ def _is_hessian_itself(pdf: PdfSet) -> bool:
 def hessian_origin(pdf: PdfSet) -> PdfSet | None:
     """The set, among this one and those it is made from, that is Hessian or was written from Hessian sets."""
     return next(filter(_is_hessian_itself, pdf.ancestry()), None)
+
+
+def added_data(pdf: PdfSet) -> list[str]:
+    """The identities of the tables of data that updates have put into a set, here or before it was written."""
+    found = []
+    for step in pdf.ancestry():
+        found += step.info.get(_ADDED_DATA_KEY, [])
+        if isinstance(step, DerivedSet):
+            measurements = step.definition.options.get("measurements", ())
+            found += [identity for measurement in measurements for identity in measurement.part_identities]
+    return list(dict.fromkeys(found))
+
+
+def fitted_data_sets(pdf: PdfSet) -> list[str]:
+    """The names of NNPDF's data sets in the runcard of an n3fit fit; none for any other set."""
+    if pdf.files is None or "filter.yml" not in pdf.files.paths:
+        return []
+    card = YAML(typ="safe").load(pdf.files.read("filter.yml"))
+    entries = card.get("dataset_inputs")
+    return (
+        [str(entry.get("dataset")) for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    )
+
+
+def update_keys(pdf: PdfSet) -> dict[str, Any]:
+    """The header keys from which a later run learns these things of a written set."""
+    keys: dict[str, Any] = {HESSIAN_KEY: hessian_origin(pdf) is not None} if pdf.kind == "replicas" else {}
+    added = added_data(pdf)
+    return keys | ({_ADDED_DATA_KEY: added} if added else {})

@@ -16,7 +16,7 @@ from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet, LinearSet
-from partonlab.sets.origin import hessian_origin
+from partonlab.sets.origin import added_data, fitted_data_sets, hessian_origin
 
 OPTIONS = {
     "measurements": Option("Those to add. They must not be in the fit already.", None, Default.REQUIRED),
@@ -75,18 +75,15 @@ def _delta_chi2(definition: Definition) -> float:
 
 def _require_new(measurements: list[Measurement], prior: PdfSet) -> None:
     """Refuse data that would count twice, as far as that can be seen from here."""
-    steps = [pdf for pdf in prior.ancestry() if isinstance(pdf, DerivedSet)]
-    used = {
-        part: f"{pdf.name} is updated with already"
-        for pdf in steps
-        for measurement in pdf.definition.options.get("measurements", ())
-        for part in measurement.part_identities
-    }
+    holders = dict.fromkeys(added_data(prior), f"{prior.name} has been updated with")
+    for fit in prior.ancestry():
+        holders |= dict.fromkeys(fitted_data_sets(fit), f"{fit.name} was fitted to")
     for measurement in measurements:
-        for part in measurement.part_identities:
-            if part in used:
-                raise InputError(f"{measurement.label} holds data that {used[part]}, so they would count twice.")
-        used |= dict.fromkeys(measurement.part_identities, f"{measurement.label} holds too")
+        for part, identity in zip(measurement.data.parts, measurement.part_identities, strict=True):
+            holder = holders.get(identity) or holders.get(part.name)
+            if holder:
+                raise InputError(f"{holder} the data of {part.name} already, so they would count twice.")
+            holders[identity] = "This update has"
 
 
 class Update(LinearMethod):
