@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from partonlab.arrays import Array
 from partonlab.demo import catalogue, data, fitting
+from partonlab.errors import InputError
 from partonlab.seeds import generator
 from partonlab.sets import dglap
 from partonlab.sets.base import PdfSet, Request
@@ -93,19 +94,16 @@ def _problem(alphas_at_z: float) -> fitting.Problem:
     return fitting.Problem(_LAYOUT.x, predictions / errors, sum_rules, measured)
 
 
-class _Toy(PdfSet):
+class ToyOutline(PdfSet):
+    """All that is known of a toy before it is fitted, which is enough to check a runcard."""
+
     def __init__(self, name: str) -> None:
         fit = catalogue.FITS[name]
         self._alphas_at_z = fit.alphas
-        operator, self._alphas = _evolution(fit.alphas)
-        functions, self._numbers = fitting.fit_replicas(_problem(fit.alphas), fit)
-        members = np.concatenate([functions.mean(axis=0)[None], functions])
-        self._table = np.tensordot(members, operator)  # [member, Q knot, flavour, x knot]
-        for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
-            self._table[:, :, _LAYOUT.column_of[-quark]] = self._table[:, :, _LAYOUT.column_of[quark]]
         self.name = self.label = self.fingerprint = self.identity = name
         self.kind = "replicas"
-        self.size = len(functions)
+        self.size = fit.replicas - catalogue.VETOED[name]
+        self._numbers = np.arange(1, self.size + 1)  # which were vetoed is not known yet
         self.domain = _LAYOUT.domain
         self.flavours = _LAYOUT.codes
         self.info = {
@@ -127,16 +125,35 @@ class _Toy(PdfSet):
         return ErrorModel("replicas", len(self._numbers))
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        return scan_table(self, _LAYOUT, self._table, codes, requests, extrapolate)
+        raise InputError(f"This check needs the values of the toy {self.name}, which a dry run does not fit.")
 
     def couplings(self) -> Couplings:
-        return Couplings.shared(_LAYOUT.q, self._alphas, self._alphas_at_z, self.members)
+        _, alphas = _evolution(self._alphas_at_z)
+        return Couplings.shared(_LAYOUT.q, alphas, self._alphas_at_z, self.members)
 
     def own_layouts(self) -> list[Layout]:
         return [_LAYOUT]
 
     def data_replicas(self) -> Array:
         return self._numbers
+
+
+class _Toy(ToyOutline):
+    """A toy that is fitted, in memory."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
+        fit = catalogue.FITS[name]
+        operator, _ = _evolution(fit.alphas)
+        functions, self._numbers = fitting.fit_replicas(_problem(fit.alphas), fit)
+        members = np.concatenate([functions.mean(axis=0)[None], functions])
+        self._table = np.tensordot(members, operator)  # [member, Q knot, flavour, x knot]
+        for quark in (3, 4, 5):  # equal to their antiquarks at NLO, but for rounding that differs by processor
+            self._table[:, :, _LAYOUT.column_of[-quark]] = self._table[:, :, _LAYOUT.column_of[quark]]
+        self.size = len(functions)
+
+    def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
+        return scan_table(self, _LAYOUT, self._table, codes, requests, extrapolate)
 
 
 def build(name: str) -> None:

@@ -52,6 +52,14 @@ FITS |= {
     for name in ("demo_a", "demo_basic_a")
     for alphas in (0.117, 0.119)
 }
+# How many replicas of each toy fail the vetoes, which lets a runcard be checked without fitting it.
+VETOED = {
+    "demo_a": 6, "demo_b": 4, "demo_basic_a": 4, "demo_basic_b": 5, "demo_same_preprocessing": 4,
+    "demo_other_architecture": 4, "demo_other_data": 5,
+    "demo_refit_1": 1, "demo_refit_2": 2, "demo_refit_3": 1, "demo_refit_4": 1, "demo_refit_5": 2,
+    "demo_refit_6": 2, "demo_refit_7": 2, "demo_refit_8": 1, "demo_refit_9": 2, "demo_refit_10": 2,
+    "demo_a_as_0117": 7, "demo_a_as_0119": 5, "demo_basic_a_as_0117": 6, "demo_basic_a_as_0119": 4,
+}  # fmt: skip
 
 
 def folder_of(name: str) -> Path:

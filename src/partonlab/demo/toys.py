@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from partonlab.demo import catalogue
+from partonlab.sets.base import PdfSet
 
 
 class Toys:
@@ -16,6 +17,11 @@ class Toys:
         from partonlab.demo.building import build
 
         build(name)
+
+    def outline(self, name: str) -> PdfSet:
+        from partonlab.demo.building import ToyOutline
+
+        return ToyOutline(name)
 
 
 TOYS = Toys()

@@ -11,6 +11,7 @@ import yaml
 
 from partonlab.errors import InputError, did_you_mean, nearest
 from partonlab.files import InputFiles, expanded
+from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.unevolved import UnevolvedFit
 from partonlab.sets.lhapdf.download import download_folder, download_set
 from partonlab.sets.lhapdf.grid_set import GridSet
@@ -78,6 +79,9 @@ class Toys(Protocol):
     def build(self, name: str) -> None:
         """Make a toy in its folder."""
 
+    def outline(self, name: str) -> PdfSet:
+        """All that is known of a toy without making it. It has no values."""
+
 
 @dataclass
 class Finder:
@@ -88,6 +92,7 @@ class Finder:
     download: bool = False
     hashing: bool = False
     pinned: Mapping[str, Path] | None = None
+    fits_toys: bool = True  # if not, as in a dry run, the outline stands in for a toy that is not made yet
     _opened: dict[tuple[str, str], StoredSet] = field(default_factory=dict)
     _files: dict[str, InputFiles] = field(default_factory=dict)
 
@@ -135,11 +140,13 @@ class Finder:
             hint += " `--download` fetches a public LHAPDF set."
         return f"Cannot find the {kind} '{request}'.{hint}\n  Searched: {', '.join(map(str, folders))}"
 
-    def open_set(self, request: str, backend: str = "numpy") -> StoredSet:
+    def open_set(self, request: str, backend: str = "numpy") -> PdfSet:
         """The set that `request` names. Each is opened once."""
         if (request, backend) not in self._opened:
             folder = self.locate("set", request)
             if request in self.toys.names and folder == self.toys.folder_of(request) and not folder.is_dir():
+                if not self.fits_toys:
+                    return self.toys.outline(request)
                 self.toys.build(request)
             self._opened[request, backend] = open_folder(folder, request, self.hashing, backend)
         return self._opened[request, backend]
