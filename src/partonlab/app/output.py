@@ -1,10 +1,8 @@
 """The output folder. A run builds everything aside, then swaps it in, touching only what earlier runs wrote."""
 
 import json
+import logging
 import os
-import shutil
-import signal
-import threading
 import uuid
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,86 +10,112 @@ from pathlib import Path, PurePosixPath
 
 from filelock import FileLock, Timeout
 
+from partonlab.app.swap import SETS, Workplace, uninterrupted
 from partonlab.errors import InputError
 from partonlab.files import expanded, in_threads, joint_checksum, sha256
 
+log = logging.getLogger(__name__)
+
 _STATE = ".partonlab"
-_SETS = "sets/"
+_REPORT_FOLDERS = ("input", "tables", "figures")
+_ADVICE = "Move it, or choose another folder with -o."
 
 
 def _checksum(path: Path) -> str:
     """Of a file or of a set's folder; one that matches nothing for anything else."""
-    if path.is_dir() and not path.is_symlink():
+    if path.is_symlink():
+        return ""
+    if path.is_dir():
         entries = list(path.iterdir())
-        return joint_checksum(dict(zip((entry.name for entry in entries), in_threads(_checksum, entries), strict=True)))
-    return sha256(path.read_bytes()) if path.is_file() and not path.is_symlink() else ""
+        checksums = in_threads(_checksum, entries)
+        return joint_checksum({entry.name: checksum for entry, checksum in zip(entries, checksums, strict=True)})
+    return sha256(path.read_bytes()) if path.is_file() else ""
 
 
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handlers = {number: signal.signal(number, signal.SIG_IGN) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
+def _is_set(name: str) -> bool:
+    return name.startswith(f"{SETS}/")
 
 
 class OutputFolder:
-    """Entries are files, and whole folders under sets/. The manifest holds the checksums that make them ours."""
+    """Its entries are files, and whole folders under sets/. The manifest holds the checksums that make them ours."""
 
     def __init__(self, path: Path) -> None:
         self.path = expanded(path).absolute()
         self._state = self.path / _STATE
-        self._work = self._state / f"run-{uuid.uuid4().hex}"
-        self.staging = self._work / "new"
-        self.written: dict[str, str] = {}
+        self._work = Workplace(self._state / f"run-{uuid.uuid4().hex}", self.path)
+        self.staging = self._work.new
+        self.written: dict[str, str] = {}  # the checksum of each entry that this run has built
+
+    def _is_entry(self, name: str) -> bool:
+        """The folder may have come from someone else, whose manifest must not reach outside it."""
+        parts = PurePosixPath(name).parts
+        if not parts or ".." in parts or "\0" in name:
+            return False
+        if _is_set(name):  # sets/ may be a link, as to LHAPDF's own folder
+            return len(parts) == 2
+        return (self.path / name).parent.resolve().is_relative_to(self.path.resolve())
 
     def _manifest(self) -> dict[str, list[str]]:
+        """For each entry, the checksums with which it counts as ours."""
         try:
-            entries = dict(json.loads((self._state / "manifest.json").read_bytes()))
-        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+            entries = json.loads((self._state / "manifest.json").read_bytes())
+            return {name: list(checksums) for name, checksums in entries.items() if self._is_entry(name)}
+        except (FileNotFoundError, NotADirectoryError, ValueError, TypeError, AttributeError):
             return {}
-        # The folder may have come from someone else, whose manifest must not reach outside it.
-        return {
-            name: list(checksums)
-            for name, checksums in entries.items()
-            if ".." not in PurePosixPath(name).parts
-            and (self.path / name).parent.resolve().is_relative_to(self.path.resolve())
-        }
+
+    def _require_no_stray_links(self, names: Collection[str]) -> None:
+        """Only sets/ may be a link to elsewhere: in the other folders a run also deletes things."""
+        for path in (self._state, self._state / "lock"):
+            if path.is_symlink():
+                raise InputError(f"{path} is a link, and partonlab deletes what it keeps there. Remove the link.")
+        folders = {str(PurePosixPath(name).parent) for name in names if not _is_set(name)}
+        if "index.html" in names:
+            folders.update(_REPORT_FOLDERS)
+        for folder in sorted(folders):
+            if not (self.path / folder).resolve().is_relative_to(self.path.resolve()):
+                raise InputError(
+                    f"{self.path / folder} is a link that leads out of the output folder, which only sets/ may be. "
+                    "Remove the link, or choose another folder with -o."
+                )
+        sets = self.path / SETS
+        is_needed = sets.is_symlink() or any(map(_is_set, names))
+        if is_needed and os.path.lexists(sets) and not sets.is_dir():
+            raise InputError(f"{sets} is neither a folder nor a link to one. {_ADVICE}")
 
     def require_replaceable(self, names: Iterable[str], inputs: Collection[Path] = ()) -> None:
         """Refuse to overwrite an input, or anything that no run of ours wrote as it now is."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"The output folder {self.path} is a file. Choose another with -o.")
-        manifest, folders = self._manifest(), {path.parent for path in inputs}
+        names = list(names)
+        self._require_no_stray_links(names)
+        manifest = self._manifest()
+        input_folders = {path.parent for path in inputs}
         for name in names:
-            if not os.path.lexists(target := self.path / name):
+            target = self.path / name
+            if not os.path.lexists(target):
                 continue
-            is_input = target.resolve() in inputs or target.resolve() in folders
-            if is_input and name.startswith(_SETS):
+            is_input = target.resolve() in inputs or target.resolve() in input_folders
+            if is_input and _is_set(name):
                 raise InputError(
                     f"{target} is an input of this run. Write the set under another name or to another folder."
                 )
-            if (checksum := _checksum(target)) == self.written.get(name):
+            checksum = _checksum(target)
+            if checksum == self.written.get(name):
                 continue
-            if is_input or checksum not in manifest.get(name, ()):
-                cause = (
-                    "is an input of this run"
-                    if is_input
-                    else "was changed since partonlab wrote it"
-                    if name in manifest
-                    else "was not written by partonlab"
-                )
-                raise InputError(
-                    f"{target} {cause}, and would be overwritten. Move it, or choose another folder with -o."
-                )
+            if is_input:
+                cause = "is an input of this run"
+            elif name not in manifest:
+                cause = "was not written by partonlab"
+            elif checksum not in manifest[name]:
+                cause = "was changed since partonlab wrote it"
+            else:
+                continue
+            raise InputError(f"{target} {cause}, and would be overwritten. {_ADVICE}")
 
     @contextmanager
-    def opened(self) -> Iterator["OutputFolder"]:
+    def _locked(self) -> Iterator[None]:
+        """Keep other runs out. If this one fails, the folders that were made for it go again."""
+        self._require_no_stray_links([])
         created = [folder for folder in (self._state, *self._state.parents) if not folder.exists()]
         self._state.mkdir(parents=True, exist_ok=True)
         try:
@@ -102,14 +126,7 @@ class OutputFolder:
             ) from None
         try:
             with lock:
-                for abandoned in self._state.glob("run-*"):
-                    shutil.rmtree(abandoned, ignore_errors=True)
-                try:
-                    self.staging.mkdir(parents=True)
-                    yield self
-                finally:
-                    with _uninterrupted():
-                        shutil.rmtree(self._work, ignore_errors=True)
+                yield
         except BaseException:
             with suppress(OSError):
                 if created:
@@ -118,7 +135,54 @@ class OutputFolder:
                     folder.rmdir()
             raise
 
+    @contextmanager
+    def opened(self) -> Iterator["OutputFolder"]:
+        """Within this block results can be written, and committed."""
+        with self._locked():
+            self._clear_up()
+            try:
+                self._work.create()
+                yield self
+            finally:
+                with uninterrupted():
+                    if self._work.journal() is None:  # otherwise a swap is half done, and the next run needs it
+                        self._work.remove()
+
+    def _abandoned(self) -> list[Workplace]:
+        folders = sorted(self._state.glob("run-*"))
+        return [Workplace(folder, self.path) for folder in folders if folder.is_dir() and not folder.is_symlink()]
+
+    @property
+    def is_half_swapped(self) -> bool:
+        """Whether a run was killed while it moved its results in."""
+        return any(work.journal() for work in self._abandoned())
+
+    def recover(self) -> None:
+        """Finish the swap of a run that was killed, before anything is read from the folder."""
+        if self.is_half_swapped:
+            with self._locked():
+                self._clear_up()
+
+    def _clear_up(self) -> None:
+        """Finish what killed runs began to swap in, and remove what they left."""
+        for work in self._abandoned():
+            journal = work.journal()
+            if journal:
+                written, stale = journal
+                names = [*written, *stale]
+                if not all(self._is_entry(name) and not work.leads_outside(name) for name in names):
+                    raise InputError(f"{work.path} names files outside the output folder. Remove it.")
+                log.info("Finishing the move of an interrupted run's results into %s", self.path)
+                incoming = [name for name in written if work.holds(name)]
+                self.require_replaceable(incoming)
+                with uninterrupted():
+                    stale = self._untouched(stale)
+                    work.swap(incoming, stale, is_own=False)
+                    self._settle_manifest(work, written, stale)
+            work.remove()
+
     def write(self, name: str, content: bytes) -> None:
+        """Build one file, to be moved in by `commit`."""
         if name in self.written:
             raise InputError(f"Two results would both be written to {name}. Rename a namespace or a provider.")
         (self.staging / name).parent.mkdir(parents=True, exist_ok=True)
@@ -129,39 +193,39 @@ class OutputFolder:
         """Take in a set that a task has written under `staging`."""
         self.written[name] = checksum
 
-    def _save_manifest(self, entries: dict[str, list[str]]) -> None:
-        (self._work / "manifest.json").write_text(json.dumps(entries, indent=0, sort_keys=True))
-        (self._work / "manifest.json").replace(self._state / "manifest.json")
+    def _untouched(self, names: Iterable[str]) -> list[str]:
+        """Those of a report's files that are as we wrote them, and may be removed. Sets never are."""
+        manifest = self._manifest()
+        return [name for name in names if not _is_set(name) and _checksum(self.path / name) in manifest.get(name, ())]
+
+    def _is_users_copy(self, name: str, manifest: dict[str, list[str]]) -> bool:
+        """Whether the user edited this file of `input/` into what we would write. It then stays theirs."""
+        if not name.startswith("input/"):
+            return False
+        checksum = self.written[name]
+        return checksum not in manifest.get(name, ()) and _checksum(self.path / name) == checksum
+
+    def _settle_manifest(self, work: Workplace, written: dict[str, str], stale: list[str]) -> None:
+        manifest = {name: checksums for name, checksums in self._manifest().items() if name not in stale}
+        manifest |= {name: [checksum] for name, checksum in written.items()}
+        work.save(manifest, self._state / "manifest.json")
 
     def commit(self, inputs: Collection[Path] = (), replaces_report: bool = True) -> None:
+        """Move everything that was built into place. With `replaces_report`, the last report's other files go."""
         self.require_replaceable(self.written, inputs)
         manifest = self._manifest()
-        stale = [
-            name
-            for name, checksums in manifest.items()
-            if replaces_report and name not in self.written and not name.startswith(_SETS)
-            and (self.path / name).resolve() not in inputs and _checksum(self.path / name) in checksums
-        ]  # fmt: skip
-        moves: list[tuple[Path, Path]] = []
+        written = {name: checksum for name, checksum in self.written.items() if not self._is_users_copy(name, manifest)}
+        stale = []
+        if replaces_report:
+            others = [name for name in manifest if name not in self.written]
+            stale = self._untouched(name for name in others if (self.path / name).resolve() not in inputs)
 
-        def move(source: Path, target: Path) -> None:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            source.rename(target)
-            moves.append((source, target))
-
-        with _uninterrupted():
-            # Until the swap is complete both versions count as ours, so even a power cut leaves a usable folder.
-            self._save_manifest(manifest | {name: [*manifest.get(name, ()), new] for name, new in self.written.items()})
-            try:
-                for name in (*self.written, *stale):
-                    if os.path.lexists(self.path / name):
-                        move(self.path / name, self._work / "old" / name)
-                    if name in self.written:
-                        move(self.staging / name, self.path / name)
-            except OSError:
-                for source, target in reversed(moves):
-                    target.rename(source)
-                raise
+        with uninterrupted():
+            # Until the swap is complete both versions count as ours.
+            both = {name: [*manifest.get(name, ()), checksum] for name, checksum in written.items()}
+            self._work.save(manifest | both, self._state / "manifest.json")
+            self._work.begin(written, stale)
+            self._work.swap(list(written), stale, is_own=True)
             with suppress(OSError):  # the manifest above stays valid
-                kept = {name: checksums for name, checksums in manifest.items() if name not in stale}
-                self._save_manifest(kept | {name: [checksum] for name, checksum in self.written.items()})
+                self._settle_manifest(self._work, written, stale)
+            self._work.remove()
