@@ -35,7 +35,7 @@ def archived(fits, run):
 
 
 def test_the_lockfile_records_defaults_versions_and_checksums(archived, tmp_path):
-    assert (archived["format"], archived["seeds"]) == (1, [0]) and {"partonlab", "numpy"} <= archived["versions"].keys()
+    assert (archived["format"], archived["seeds"]) == (2, [0]) and {"partonlab", "numpy"} <= archived["versions"].keys()
     assert (
         archived["defaults"].items() >= {"Q0": 1.7, "bootstrap_samples": 200, "seed": 0, "pairing": "verified"}.items()
     )
@@ -130,7 +130,7 @@ def test_an_archive_runs_no_code_and_reads_no_other_file(archived, run):
         ({"templates": {"page.md": "../../secret.md"}}, "has lost"),
         ({"templates": {}}, "Cannot find the template"),
         ({"inputs": []}, "which its lockfile does not list"),
-        ({"format": 2}, "needs a newer partonlab"),
+        ({"format": 3}, "needs a newer partonlab"),
         ({"inputs": 3}, "is damaged"),
     ]:
         lock.write_text(yaml.dump(archived | change))
@@ -147,7 +147,7 @@ def test_the_archive_of_format_1_still_reruns(what, run):
     """Never regenerate this fixture: it stands for the archives that users already have."""
     shutil.unpack_archive(Path(__file__).with_name("archives") / "format-1.zip", "fixture")
     status, printed = run.command("rerun", Path("fixture", what), "--path", "fixture/inputs")
-    assert status == 0 and "Reproduced: all 13 results." in printed
+    assert status == 0 and "none is different" in printed
 
 
 def test_the_tail_of_a_falling_column_counts():

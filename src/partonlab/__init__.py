@@ -1,3 +1,3 @@
 """Correlate, combine and compress sets of parton distributions."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -12,8 +12,9 @@ from types import ModuleType
 from typing import Any
 
 from partonlab.app.calling import ActionRun, Figures
-from partonlab.app.figures import Look
+from partonlab.app.figures import Look, known_formats, with_png
 from partonlab.app.help import terminal_help
+from partonlab.app.reporting import Resources
 from partonlab.app.run import Extensions, Setting
 from partonlab.demo.toys import TOYS
 from partonlab.errors import InputError, did_you_mean
@@ -36,6 +37,8 @@ class Api:
 
     def __call__(self, action: str, /, output_path: str | Path = "output", **keys: Any) -> Any:
         """The result of an action. `output_path` is used only by actions that write a set."""
+        if action == "report":
+            return self.report(output_path=output_path, **keys)
         if action not in dir(self):
             raise InputError(self._unknown(action))
         finder = Finder([Path.cwd()], TOYS, self._download)
@@ -45,12 +48,40 @@ class Api:
             log.warning(warning)
         return result
 
+    def report(
+        self,
+        runcard: str | Path | None = None,
+        /,
+        output_path: str | Path = "output",
+        formats: Sequence[str] = ("png", "pdf"),
+        **keys: Any,
+    ) -> Path:
+        """Make a report with its archive, as the command line does, and give the path of its index.html.
+
+        Give a runcard's file, or else its keys. The archive then holds a runcard that is written from them, with sets
+        by name or definition, and each array or DataFrame as a CSV file, so the report reruns without this program.
+        """
+        from partonlab.app.from_python import report_run_of_keys
+        from partonlab.app.starting import report_run
+
+        look = replace(self._look, formats=with_png(known_formats(formats)))
+        output = Path(output_path)
+        if runcard is None:
+            with report_run_of_keys(keys, output, look, self._extensions, self._download) as run:
+                run.write(Resources())
+        elif keys:
+            raise InputError("Give `report` either a runcard's file or its keys, not both.")
+        else:
+            run = report_run(Path(runcard), output, look, self._extensions, download=self._download)
+            run.write(Resources())
+        return run.output.path / "index.html"
+
     def _unknown(self, action: str) -> str:
         return f"Unknown action '{action}'.{did_you_mean(action, dir(self))}"
 
     def __dir__(self) -> list[str]:
         registry = self._extensions.registry
-        return [*registry.actions, *registry.keys]
+        return ["report", *registry.actions, *registry.keys]
 
     def __getattr__(self, action: str) -> Callable[..., Any]:
         if action.startswith("_"):

@@ -6,13 +6,13 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partonlab import __version__
 from partonlab.errors import InputError, did_you_mean
-from partonlab.files import available_cores, expanded, read_text
+from partonlab.files import available_cores, read_text
 from partonlab.plots.styles import FORMATS
 
 if TYPE_CHECKING:
@@ -21,18 +21,30 @@ if TYPE_CHECKING:
 EXAMPLES = Path(__file__).with_name("runcards")
 _USAGE = """partonlab RUNCARD [options]
        partonlab rerun FOLDER_OR_HTML [options]
+       partonlab unpack FOLDER_OR_HTML [-o FOLDER]
+       partonlab diff A B [-o FOLDER]
        partonlab example [NAME]
        partonlab --help [ACTION | KEY | actions | config | sets]"""
+_REPORT = "an output folder, or its index.html"
+_MOST_JOBS = 1024
+_INTERRUPTED = 130  # the exit status that shells give for Ctrl-C
 
 
 def _jobs(text: str) -> int:
-    if not text.isdecimal() or not 1 <= int(text) <= 1024:
-        raise argparse.ArgumentTypeError("must be a whole number from 1 to 1024")
+    if not text.isdecimal() or not 1 <= int(text) <= _MOST_JOBS:
+        raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {_MOST_JOBS}")
     return int(text)
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
+def _add_output(parser: argparse.ArgumentParser, default_in_words: str, default: Path | None = None) -> None:
+    text = f"where to write (default: {default_in_words})"
+    parser.add_argument("-o", "--output", type=Path, default=default, metavar="FOLDER", help=text)
+
+
+def _add_running_options(parser: argparse.ArgumentParser) -> None:
+    """Those that a run and a rerun share."""
     add = parser.add_argument
+    add("--path", nargs="+", action="extend", default=[], metavar="FOLDER", help="look for the inputs here first")
     add(
         "-x",
         "--extra-providers",
@@ -40,18 +52,18 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="PROVIDERS",
-        help="Python files or modules with your own actions",
+        help="Python files or modules with your own actions, methods and keys",
     )
     add("--download", action="store_true", help="fetch missing public LHAPDF sets")
-    add(
-        "--jobs",
-        type=_jobs,
-        default=available_cores(),
-        metavar="N",
-        help="processes to use (default: one a core)",
-    )
+    add("--jobs", type=_jobs, default=available_cores(), metavar="N", help="processes to use (default: one a core)")
     add("--parallel", action="store_true", help="run the whole graph on a local dask cluster")
     add("--scheduler", metavar="ADDRESS", help="run it on the dask cluster with this scheduler")
+
+
+def _resources(options: argparse.Namespace) -> "Resources":
+    from partonlab.app.reporting import Resources
+
+    return Resources(options.jobs, options.parallel, options.scheduler)
 
 
 def _run_parser() -> argparse.ArgumentParser:
@@ -61,33 +73,14 @@ def _run_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("partonlab", _USAGE, description, add_help=False)
     add = parser.add_argument
     add("runcard", nargs="?", type=Path, metavar="RUNCARD", help="a YAML file")
-    add(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("output"),
-        metavar="FOLDER",
-        help="where to write (default: output)",
-    )
+    _add_output(parser, "output", Path("output"))
     add("--dry", action="store_true", help="check the runcard and write nothing")
-    add(
-        "--formats",
-        nargs="+",
-        choices=FORMATS,
-        default=["png", "pdf"],
-        help="of the figures (default: png pdf)",
-    )
-    add("--style", metavar="F", help="a matplotlib style, applied on top of ours")
-    _add_shared(parser)
+    add("--formats", nargs="+", choices=FORMATS, default=["png", "pdf"], help="of the figures (default: png pdf)")
+    add("--style", metavar="F", help="a matplotlib style, or `paper`, applied on top of ours")
+    _add_running_options(parser)
     add("-h", "--help", nargs="?", const="", metavar="TOPIC", help="this help, or help on an action or a key")
     add("--version", action="version", version=f"partonlab {__version__}")
     return parser
-
-
-def _resources(options: argparse.Namespace) -> "Resources":
-    from partonlab.app.reporting import Resources
-
-    return Resources(options.jobs, options.parallel, options.scheduler)
 
 
 def _help(topic: str, providers: Sequence[str]) -> str:
@@ -98,6 +91,7 @@ def _help(topic: str, providers: Sequence[str]) -> str:
 
 
 def _run(arguments: Sequence[str]) -> int:
+    """`partonlab RUNCARD`, and help."""
     parser = _run_parser()
     options = parser.parse_args(arguments)
     if options.help is not None:
@@ -105,20 +99,14 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
     if options.runcard is None:
         parser.error("give a runcard; `partonlab example` lists some to start from")
-    path = expanded(options.runcard)
-    if path.is_dir() or path.suffix == ".html":
-        raise InputError(f"{path} is not a runcard. To check a report, use `partonlab rerun {path}`.")
 
     from partonlab.app.figures import Look
-    from partonlab.app.reporting import ReportRun, Runcard
-    from partonlab.app.run import Extensions, Setting
-    from partonlab.demo.toys import TOYS
-    from partonlab.sets.finding import Finder
+    from partonlab.app.run import Extensions
+    from partonlab.app.starting import report_run
 
-    runcard = Runcard.read(path, str(options.runcard))
     look = Look.of(options.style, options.formats)
-    finder = Finder([path.absolute().parent, Path.cwd()], TOYS, options.download, hashing=not options.dry)
-    run = ReportRun(runcard, Setting(finder, look, Extensions.load(options.extra_providers)), options.output)
+    extensions = Extensions.load(options.extra_providers)
+    run = report_run(options.runcard, options.output, look, extensions, options.path, options.download, options.dry)
     if options.dry:
         print(f"{options.runcard} is valid: {len(run.tasks)} tasks. Nothing was written.")
         return 0
@@ -129,47 +117,54 @@ def _run(arguments: Sequence[str]) -> int:
 
 def _rerun(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("partonlab rerun", description="Run a report again and check that it reproduces.")
-    add = parser.add_argument
-    add("archive", type=Path, metavar="FOLDER_OR_HTML", help="an output folder, or its index.html")
-    add("-o", "--output", type=Path, metavar="NEW_FOLDER", help="where to write (default: rerun, rerun-2, …)")
-    add(
-        "--path",
-        type=Path,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="INPUTS_FOLDER",
-        help="look for the inputs here first",
-    )
-    _add_shared(parser)
+    parser.add_argument("archive", type=Path, metavar="FOLDER_OR_HTML", help=_REPORT)
+    _add_output(parser, "rerun, rerun-2, …")
+    _add_running_options(parser)
     options = parser.parse_args(arguments)
 
     from partonlab.app.rerun import rerun
 
-    output, verdicts = rerun(
-        options.archive,
-        options.output,
-        options.path,
-        options.extra_providers,
-        options.download,
-        _resources(options),
-    )
-    for verdict in sorted(verdicts, key=lambda verdict: not verdict.reproduced):
-        print(f"{verdict.name}: {verdict.text}")
-    failed = sum(not verdict.reproduced for verdict in verdicts)
-    print(f"Report: {output / 'index.html'}")
-    print(
-        f"NOT reproduced: {failed} of {len(verdicts)} results."
-        if failed
-        else f"Reproduced: all {len(verdicts)} results."
-    )
-    return 1 if failed else 0
+    providers = options.extra_providers
+    outcome = rerun(options.archive, options.output, options.path, providers, options.download, _resources(options))
+    for verdict in outcome.verdicts:
+        print(verdict)
+    print(f"Report: {outcome.output / 'index.html'}")
+    print(outcome.conclusion)
+    return 0 if outcome.is_confirmed else 1
+
+
+def _unpack(arguments: Sequence[str]) -> int:
+    description = "Take out a report's runcard, templates and styles, ready to edit and run, and its tables."
+    parser = argparse.ArgumentParser("partonlab unpack", description=description)
+    parser.add_argument("archive", type=Path, metavar="FOLDER_OR_HTML", help=_REPORT)
+    _add_output(parser, "unpacked, unpacked-2, …")
+    options = parser.parse_args(arguments)
+
+    from partonlab.app.unpack import unpack
+
+    unpacked = unpack(options.archive, options.output)
+    print(f"Unpacked into {unpacked.folder}.", *unpacked.remarks, f"Run it with: {unpacked.command}", sep="\n")
+    return 0
+
+
+def _diff(arguments: Sequence[str]) -> int:
+    description = "Show what changed from one report to another: in their runcards, inputs, versions and results."
+    parser = argparse.ArgumentParser("partonlab diff", description=description)
+    parser.add_argument("first", type=Path, metavar="A", help=_REPORT)
+    parser.add_argument("second", type=Path, metavar="B", help="another")
+    _add_output(parser, "diff, diff-2, …")
+    options = parser.parse_args(arguments)
+
+    from partonlab.app.diff import diff
+
+    lines, page = diff(options.first, options.second, options.output)
+    print(*lines, f"Report: {page}", sep="\n")
+    return 0
 
 
 def _example(arguments: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(
-        "partonlab example", description="List the shipped runcards, or copy one here to edit."
-    )
+    description = "List the shipped runcards, or copy one here to edit."
+    parser = argparse.ArgumentParser("partonlab example", description=description)
     parser.add_argument("name", nargs="?", metavar="NAME", help="a runcard, or a template such as correlations.md")
     name = parser.parse_args(arguments).name
     examples = {path.stem: path for path in sorted(EXAMPLES.glob("*.yaml"))}
@@ -179,10 +174,13 @@ def _example(arguments: Sequence[str]) -> int:
             print(f"{stem:<20}{read_text(path).splitlines()[0].lstrip('# ')}")
         print(f"\nTemplates: {', '.join(templates)}\n`partonlab example NAME` copies one here.")
         return 0
-    if (source := (examples | templates).get(name.removesuffix(".yaml"))) is None:
+
+    source = (examples | templates).get(name.removesuffix(".yaml"))
+    if source is None:
         raise InputError(f"There is no example '{name}'.{did_you_mean(name, examples | templates)}")
     target = Path(source.name)
-    if not (target.is_file() and target.read_bytes() == source.read_bytes()):
+    is_there = target.is_file() and target.read_bytes() == source.read_bytes()
+    if not is_there:
         if os.path.lexists(target):
             raise InputError(f"{target} exists already. Move it away first.")
         target.write_bytes(source.read_bytes())
@@ -190,36 +188,46 @@ def _example(arguments: Sequence[str]) -> int:
     return 0
 
 
+_COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
+    "rerun": _rerun,
+    "unpack": _unpack,
+    "diff": _diff,
+    "example": _example,
+}
+
+
 class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr)
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status. What is the user's to mend ends in a message, not a traceback."""
     arguments = sys.argv[1:] if arguments is None else arguments
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # batch jobs often have an ASCII locale, and help has Greek letters
     logger = logging.getLogger("partonlab")
-    logger.handlers, logger.level = [_Messages()], logging.INFO
+    logger.handlers = [_Messages()]
+    logger.setLevel(logging.INFO)
     # Batch systems stop a job with SIGTERM; as an interrupt it cleans up after itself.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    command = {"rerun": _rerun, "example": _example}.get(arguments[0]) if arguments else None
     try:
-        return command(arguments[1:]) if command else _run(arguments)
+        if arguments and arguments[0] in _COMMANDS:
+            return _COMMANDS[arguments[0]](arguments[1:])
+        return _run(arguments)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
     except BrokenPipeError:
         sys.stdout = None  # the reader, such as `head`, has had enough
     except OSError as error:
-        print(
-            f"error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.",
-            file=sys.stderr,
-        )
+        file = f": {error.filename}" if error.filename else ""
+        print(f"error: {error.strerror or error}{file}.", file=sys.stderr)
     except MemoryError:
         print("error: out of memory. Ask for fewer points, flavours or resamples.", file=sys.stderr)
     except KeyboardInterrupt:
         print("Interrupted. The output folder is as it was.", file=sys.stderr)
-        return 130
+        return _INTERRUPTED
     finally:
         signal.signal(signal.SIGTERM, previous)
     return 1

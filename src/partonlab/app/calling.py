@@ -9,7 +9,7 @@ from typing import Any
 from partonlab.app.application import uses_toys
 from partonlab.app.figure_actions import palette_of
 from partonlab.app.figures import drawn, drawn_into, stamped
-from partonlab.app.notices import warnings_of
+from partonlab.app.notices import positivity_tasks, warnings_of
 from partonlab.app.run import Run, Setting, as_list
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.scheduling import Drawing, InlineExecutor, Workers, filled
@@ -51,6 +51,8 @@ class ActionRun(Run):
         self._unused = [key for key in runcard if key not in scope.session.used]
         if self._axes is not None and not action.startswith("plot_"):
             self._unused.append("ax")
+        self._positivity = positivity_tasks(graph, scope)
+        self._positivity_warnings: list[str] = []
         self.accept(graph)
         palette, self._figure_warnings = palette_of(self.tasks)
         self._look = replace(setting.look, palette=palette)
@@ -70,11 +72,12 @@ class ActionRun(Run):
                 self.output.commit(self.protected, replaces_report=False)
         else:
             self.compute(workers, keep)
+        self._positivity_warnings = [text for task in self._positivity for text in results[task]]
         return filled(self._target, results)
 
     def warnings(self) -> list[str]:
         """What a report would say beside the result."""
-        found = [*warnings_of(self.tasks), *dict.fromkeys(self._figure_warnings)]
+        found = [*self._positivity_warnings, *warnings_of(self.tasks), *dict.fromkeys(self._figure_warnings)]
         if self._unused:
             unused = ", ".join(f"`{key}`" for key in self._unused)
             found.insert(0, f"{self._action} does not use {unused}.")

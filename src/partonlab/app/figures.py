@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from partonlab.errors import InputError, did_you_mean
 from partonlab.plots.colours import Palette
 from partonlab.plots.description import Description
 from partonlab.plots.styles import FORMATS, default_style, read_style
@@ -28,6 +29,15 @@ class Look:
         if style:
             styles.append(read_style(style))
         return Look(tuple(styles), with_png(formats))
+
+
+def known_formats(formats: Sequence[str]) -> list[str]:
+    """One format or several, as a list. An unknown one is refused."""
+    asked = [formats] if isinstance(formats, str) else list(formats)
+    for kind in asked:
+        if kind not in FORMATS:
+            raise InputError(f"Unknown format '{kind}'.{did_you_mean(kind, FORMATS)}")
+    return asked
 
 
 def with_png(formats: list[str]) -> tuple[str, ...]:

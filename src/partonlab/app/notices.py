@@ -1,15 +1,21 @@
 """What a reader must be told whatever the template says: doubts about a pairing, and caveats on a set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from partonlab.app.application import of_type, sets_of
-from partonlab.engine.graph import Task
+from partonlab.config.productions.destinations import Destination
+from partonlab.engine.graph import Graph, Task
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.scope import Scope
+from partonlab.errors import InputError
+from partonlab.methods.base import Method
 from partonlab.methods.combination.correlated import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
+from partonlab.observables.base import Observable
 from partonlab.providers import combinations, pairs
 from partonlab.report.blocks import Note
 from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet
 from partonlab.sets.fits.pairing import Pairing
 
 
@@ -38,15 +44,64 @@ def _written_warnings(sets: Sequence[PdfSet]) -> list[str]:
     return warnings
 
 
-def add_notices(planner: Planner, scope: Scope) -> None:
-    """Put doubts about pairings at the top of the report, and its correlated combinations at the end."""
-    graph = planner.graph
-    tasks = list(graph.tasks.values())
+def _with_notices(sets: Sequence[PdfSet]) -> list[DerivedSet]:
+    """The distinct derived sets whose method may have something to say."""
+    derived = {(pdf.fingerprint, pdf.name): pdf for pdf in sets if isinstance(pdf, DerivedSet)}
+    return [pdf for pdf in derived.values() if type(pdf.definition.method).notices is not Method.notices]
+
+
+def method_notices(sets: Sequence[DerivedSet]) -> list[Note]:
+    """What their methods say of these sets. This may take heavy work, so a report runs it as a task."""
+    texts = [text for pdf in sets for text in pdf.definition.method.notices(pdf)]
+    return [Note(text, is_warning=True) for text in dict.fromkeys(texts)]
+
+
+def _input_notices(tasks: Sequence[Task]) -> list[Note]:
+    """What is wrong with the sets on disk, and how tables of predictions were used. These take no heavy work."""
+    stored = {pdf.fingerprint: pdf for pdf in sets_of(tasks) if not pdf.sources}
+    notes = [Note(text, is_warning=True) for pdf in stored.values() for text in pdf.notices()]
+    for task in tasks:
+        sets = of_type(PdfSet, task.arguments, into_tasks=False)
+        observables = of_type(Observable, task.arguments, into_tasks=False) if sets else []
+        notes += [Note(text) for observable in observables for text in observable.notices(sets)]
+    return list(dict.fromkeys(notes))
+
+
+def positivity_tasks(graph: Graph, scope: Scope) -> list[Task]:
+    """For each set that the graph writes, add a task that warns if its centre is negative."""
+    found = []
+    for destination in of_type(Destination, list(graph.tasks.values())):
+        try:
+            destination.pdf.require_partons("a test of positivity")
+        except InputError:
+            continue  # structure functions may have any sign
+        found.append(graph.resolve("positivity_notes", scope.with_arguments({"pdf": destination.pdf}), None))
+    return list(dict.fromkeys(found))
+
+
+def _add_opening_notices(planner: Planner, scope: Scope, tasks: Sequence[Task]) -> None:
+    """The notices that come before the template's first line."""
+    first_notice = len(planner.outline)
+
+    def add(function: Callable[..., list[Note]], **arguments: Any) -> None:
+        planner.add_slot(planner.graph.add(function.__name__, function, arguments, scope, None), [function.__name__])
+
+    for task in positivity_tasks(planner.graph, scope):
+        planner.add_slot(task, [task.name])
     unannounced = _unannounced_pairs(tasks)
     if unannounced:
-        notes = graph.add("pairing_notes", pairs.pairing_notes, {"pairs": unannounced}, scope, None)
-        planner.add_slot(notes, ["notes"])
-        planner.outline.insert(0, planner.outline.pop())
+        add(pairs.pairing_notes, pairs=unannounced)
+    planner.outline += [Slot(note, "") for note in _input_notices(tasks)]
+    for pdf in _with_notices(sets_of(tasks)):
+        add(method_notices, sets=[pdf])
+    planner.outline[:] = planner.outline[first_notice:] + planner.outline[:first_notice]
+
+
+def add_notices(planner: Planner, scope: Scope) -> None:
+    """Put doubts about pairings and sets at the top of the report, and its correlated combinations at the end."""
+    graph = planner.graph
+    tasks = list(graph.tasks.values())
+    _add_opening_notices(planner, scope, tasks)
 
     sets = sets_of(tasks)
     combined = {part.fingerprint: part for pdf in sets for part in correlated_parts(pdf)}
@@ -64,6 +119,7 @@ def warnings_of(tasks: Sequence[Task]) -> list[str]:
     """The same notices, for callers that get no report."""
     sets = sets_of(tasks)
     combined = dict.fromkeys(part.name for pdf in sets for part in correlated_parts(pdf))
-    warnings = [note.text for note in pairs.pairing_notes(_unannounced_pairs(tasks))]
+    notes = [*pairs.pairing_notes(_unannounced_pairs(tasks)), *_input_notices(tasks)]
+    warnings = [note.text for note in (*notes, *method_notices(_with_notices(sets)))]
     warnings += [f"{name} is {WARNING}." for name in combined]
     return warnings + _written_warnings(sets)

@@ -103,8 +103,10 @@ class Presenter:
         self._look = look
         self._outline = outline
         slots = [part for part in outline if isinstance(part, Slot)]
-        self._stems = {slot.value: slot.stem for slot in slots if isinstance(slot.value, Task)}
+        self.stems = {slot.value: slot.stem for slot in slots if isinstance(slot.value, Task)}
         self._blocks: dict[Task, list[Block]] = {}
+        self.origins: dict[str, Task] = {}  # the task behind each file
+        self.prose: list[tuple[Task | None, Block]] = []  # the blocks of text that are not the template's own
         self._warned: set[str] = set()
         # What a rerun compares besides tables and figures, by its name within the archive.
         self.evidence: dict[str, bytes] = {}
@@ -115,12 +117,14 @@ class Presenter:
         for item in items:
             if isinstance(item, WrittenSet):
                 self.evidence[set_summary_name(item.name)] = _as_csv(item.summary)
-        if task not in self._stems:
+        if task not in self.stems:
             return
         yield from self._present(task, items)
         values = [item for item in items if isinstance(item, str | numbers.Number)]
         if values:
-            self.evidence[f"values/{self._stems[task]}.csv"] = _as_csv({"value": values})
+            name = f"values/{self.stems[task]}.csv"
+            self.evidence[name] = _as_csv({"value": values})
+            self.origins[f"input/{name}"] = task
 
     def _present(self, task: Task, items: list[Any]) -> Iterator[Drawing]:
         blocks: list[Block] = []
@@ -132,15 +136,19 @@ class Presenter:
                 if blocks:
                     blocks.append(" ")
                 blocks.append(_prose(item))
+                if blocks[-1] != "":
+                    self.prose.append((task, blocks[-1]))
                 continue
 
-            base = "_".join(filter(None, [self._stems[task], as_file_name(suffix, _SUFFIX_LENGTH)]))
+            base = "_".join(filter(None, [self.stems[task], as_file_name(suffix, _SUFFIX_LENGTH)]))
             name = first_free(base, lambda candidate: candidate.lower() in taken)
             taken.add(name.lower())
             if _is_table(item):
+                self.origins[f"tables/{name}.csv"] = task
                 blocks.append(self._table(name, item, is_toy))
                 continue
 
+            self.origins[f"figures/{name}.csv"] = self.origins[f"figures/{name}.png"] = task
             blocks.append("")  # keeps the figure's place until it is drawn
             place = partial(self._place_figure, blocks, len(blocks) - 1)
             if isinstance(item, FigureBlock):
@@ -171,10 +179,12 @@ class Presenter:
             return [part]
         if isinstance(part.value, Task):
             return self._blocks[part.value]
-        return [_known_value(part.value)]
+        block = _known_value(part.value)
+        self.prose.append((None, block))
+        return [block]
 
     def blocks(self) -> list[Block]:
-        """The whole report, once every task has finished."""
+        """The whole report, once every task has finished. Call it once."""
         found: list[Block] = []
         for part in self._outline:
             for block in self._blocks_of(part):

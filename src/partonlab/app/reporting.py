@@ -1,17 +1,21 @@
 """A run that makes a report: check the runcard, compute, and write the pages with their archive."""
 
 import logging
+import uuid
+from collections.abc import Collection
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from partonlab.app import application, archive
+from partonlab.app import application, packing
+from partonlab.app.archive import LOCKFILE
 from partonlab.app.figure_actions import palette_of
 from partonlab.app.figures import load_matplotlib
+from partonlab.app.locked import pack_searches
 from partonlab.app.notices import add_notices
 from partonlab.app.presenting import Presenter
-from partonlab.app.progress import progress_bar
+from partonlab.app.progress import progress_display
 from partonlab.app.run import Run, Setting
 from partonlab.engine import validation
 from partonlab.engine.executors import dask_workers, local_workers
@@ -21,14 +25,16 @@ from partonlab.engine.scheduling import Workers
 from partonlab.engine.scope import Scope
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError, located
-from partonlab.files import InputFiles, joint_checksum, read_text, sha256
+from partonlab.files import InputFiles, sha256
 from partonlab.places import place
-from partonlab.report.blocks import Block, Colophon, Note, Report
+from partonlab.plots.pixels import renderer
+from partonlab.report.blocks import Block, Note, Report
+from partonlab.sets.ledger import keeping
 
 log = logging.getLogger(__name__)
 
 _TOY_NOTE = Note("This report uses toy fits (demo_…) to made-up data. They show the method, and are not for physics.")
-_ALWAYS_WRITTEN = ("index.html", "index.md", f"input/{archive.LOCKFILE}")
+_ALWAYS_WRITTEN = ("index.html", "index.md", f"input/{LOCKFILE}")
 
 
 @dataclass(frozen=True)
@@ -39,11 +45,7 @@ class Runcard:
     name: str  # in messages
     templates: Templates
     path: Path | None = None  # of the file that holds it, which must survive the run
-
-    @staticmethod
-    def read(path: Path, name: str) -> "Runcard":
-        """From a file. Its templates are beside it, or in the current folder."""
-        return Runcard(read_text(path), name, Templates([path.absolute().parent, Path.cwd()]), path)
+    carried: Collection[str] = ()  # the inputs that exist nowhere else, and so go into the archive whole
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,12 @@ class ReportRun(Run):
     """`write` makes the report."""
 
     def __init__(self, runcard: Runcard, setting: Setting, output: Path) -> None:
-        super().__init__(setting, output)
+        ledger = replace(setting.ledger, run=uuid.uuid4().hex)
+        super().__init__(replace(setting, ledger=ledger), output)
         self.runcard = runcard
         self.planner = Planner(runcard.templates)
         keys = parse_yaml(runcard.text, runcard.name)
-        with located(runcard.name):
+        with located(runcard.name), keeping(ledger):
             self._check_names(keys)
             scope = self.scope_of(keys)
             self._plan(keys, scope)
@@ -96,59 +99,67 @@ class ReportRun(Run):
     def _workers(self, resources: Resources) -> AbstractContextManager[Workers]:
         if resources.parallel or resources.scheduler:
             return dask_workers(resources.scheduler, resources.jobs)
-        return local_workers(resources.jobs, load_matplotlib)
+        # Only drawing is shared out. Any figure of an action with another name is drawn in this process.
+        has_figures = any(task.name.startswith("plot_") for task in self.tasks)
+        return local_workers(resources.jobs if has_figures else 1, load_matplotlib)
 
     def write(self, resources: Resources) -> None:
         """Compute everything, and replace the report in the output folder in one step."""
         palette, warnings = palette_of(self.tasks)
         for warning in warnings:
             log.warning(warning)
-        presenter = Presenter(self.output, replace(self.setting.look, palette=palette), self.planner.outline)
+        self.presenter = Presenter(self.output, replace(self.setting.look, palette=palette), self.planner.outline)
         protected = set(self.protected)
         if self.runcard.path:
             protected.add(self.runcard.path.resolve())
-        with self._workers(resources) as workers, self.output.opened(), progress_bar() as report_progress:
-            self.compute(workers, presenter.finished, report_progress)
-            self._write_pages(presenter)
+        with self._workers(resources) as workers, self.output.opened(), progress_display() as report_progress:
+            self.compute(workers, self.presenter.finished, report_progress)
+            report_progress("the pages", len(self.tasks), len(self.tasks))
+            packing.write_pages(self.output, self._report(), *self._archive())
             self.output.commit(protected)
 
-    def _record(self, evidence: dict[str, bytes]) -> dict[str, Any]:
-        """What the lockfile says of this run."""
-        results = {
-            name: checksum
-            for name, checksum in self.output.written.items()
-            if name.endswith(".csv") or name.startswith("sets/")
-        }
-        results |= {f"input/{name}": sha256(table) for name, table in evidence.items() if name.startswith("values/")}
-        return {
-            "formats": list(self.setting.look.formats),
-            "providers": list(self.setting.extensions.names),
-            "defaults": dict(sorted(self.setting.defaults.used.items())),
-            "seeds": application.seeds_of(self.tasks),
-            "results": dict(sorted(results.items())),
-            "inputs": [_input_record(files) for files in self.setting.finder.inputs()],
-        }
-
-    def _write_pages(self, presenter: Presenter) -> None:
-        from partonlab.report.html import render_html
-        from partonlab.report.markdown import render_markdown
-
-        runcard = self.runcard
-        record = self._record(presenter.evidence)
-        files = archive.pack(
-            runcard.text, runcard.templates.texts, self.setting.look.styles, presenter.evidence, record
-        )
-        for name, content in files.items():
-            self.output.write(f"input/{name}", content)
-
-        inputs = [(entry["name"], len(entry["files"]), joint_checksum(entry["files"])) for entry in record["inputs"]]
-        colophon = Colophon(runcard.text, inputs, archive.versions(), archive.zipped(files))
+    def _report(self) -> Report:
         notes: list[Block] = [_TOY_NOTE] if application.uses_toys(self.tasks) else []
         byline = [value for key, value in self._meta.items() if key != "title"]
-        report = Report(self._meta.get("title", "partonlab report"), byline, notes + presenter.blocks())
-        self.output.write("index.md", render_markdown(report, colophon).encode())
-        self.output.write("index.html", render_html(report, colophon).encode())
+        return Report(self._meta.get("title", "partonlab report"), byline, notes + self.presenter.blocks())
 
+    def _results(self) -> dict[str, str]:
+        """The checksum of each table, figure's numbers, set and value."""
+        written = self.output.written
+        results = {name: written[name] for name in written if name.endswith(".csv") or name.startswith("sets/")}
+        for name, table in self.presenter.evidence.items():
+            if name.startswith("values/"):
+                results[f"input/{name}"] = sha256(table)
+        return dict(sorted(results.items()))
 
-def _input_record(files: InputFiles) -> dict[str, Any]:
-    return {"name": files.request, "kind": files.kind, "files": files.checksums()}
+    def _input_record(self, files: InputFiles) -> dict[str, Any]:
+        record: dict[str, Any] = {"name": files.request, "kind": files.kind, "files": files.checksums()}
+        if files.request in self.runcard.carried:
+            record["carried"] = True
+        return record
+
+    def _archive(self) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """What the lockfile says of this run, and the other files of `input/` by name."""
+        setting = self.setting
+        record, files = packing.source_files(self.runcard.text, self.runcard.templates.texts, setting.look.styles)
+        searches, outcomes = pack_searches(self.searches)
+        files |= outcomes | dict(sorted(self.presenter.evidence.items()))
+        inputs = setting.finder.inputs()
+        for each in inputs:
+            if each.request in self.runcard.carried:
+                files[each.request] = each.read(Path(each.request).name)
+
+        has_figures = any(name.startswith("figures/") for name in self.output.written)
+        methods = {name: number for used in self.revisions.values() for name, number in used.present.items()}
+        record |= {
+            "formats": list(setting.look.formats),
+            "renderer": renderer(setting.look.styles) if has_figures else None,
+            "providers": list(setting.extensions.names),
+            "defaults": dict(sorted(setting.defaults.used.items())),
+            "seeds": application.seeds_of(self.tasks),
+            "methods": dict(sorted(methods.items())),
+            "searches": searches,
+            "results": self._results(),
+            "inputs": [self._input_record(each) for each in inputs],
+        }
+        return record, files

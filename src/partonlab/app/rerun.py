@@ -1,119 +1,118 @@
-"""Running an archive again, on the inputs that it names."""
+"""Running an archive again, on the inputs that it names and with the outcomes that its searches had."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from partonlab.app.archive import RUNCARD, Archive, versions
+from partonlab.app.archive import RUNCARD, Archive
 from partonlab.app.figures import Look, with_png
+from partonlab.app.inputs import find_inputs
+from partonlab.app.locked import locked_searches
+from partonlab.app.output import OutputFolder
+from partonlab.app.packing import versions
 from partonlab.app.reporting import ReportRun, Resources, Runcard
 from partonlab.app.run import Extensions, Setting
-from partonlab.app.verdicts import Verdict, judge
-from partonlab.demo import catalogue
+from partonlab.app.starting import input_folders
+from partonlab.app.verdicts.base import Case, Verdict
+from partonlab.app.verdicts.judging import conclusion, judge
 from partonlab.demo.toys import TOYS
 from partonlab.engine.scope import Defaults
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
-from partonlab.files import InputFiles, expanded
+from partonlab.files import expanded
 from partonlab.report.text import first_free
-from partonlab.sets.finding import Finder, open_folder
-from partonlab.sets.lhapdf.download import download_set
+from partonlab.sets.finding import Finder
+from partonlab.sets.ledger import Ledger
 
 log = logging.getLogger(__name__)
 
 
-def _difference(entry: Mapping[str, Any], path: Path) -> str | None:
-    """How the input at `path` differs from the archived one."""
-    try:
-        is_set = entry["kind"] == "set"
-        files = (
-            open_folder(path, entry["name"]).files
-            if is_set
-            else InputFiles("file", "", {Path(entry["name"]).name: path})
-        )
-        found, expected = files.checksums(), entry["files"]
-    except InputError as error:
-        return error.message.rstrip(".")
-    changed = [str(name) for name in {**expected, **found} if found.get(name) != expected.get(name)]
-    if not changed:
-        return None
-    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-    return f"in {path}, the checksum differs for {', '.join(changed[:3])}{more}"
-
-
-def _candidates(entry: Mapping[str, Any], finder: Finder) -> Iterator[Path]:
-    name, found = entry["name"], False
-    # Folders differ between machines, so the last part of a path is tried as well.
-    for request in dict.fromkeys([name, Path(name).name]):
-        for path in finder.candidates(entry["kind"], request):
-            found = True
-            yield path
-    if finder.download and entry["kind"] == "set" and not found:
-        yield download_set(Path(name).name)
-
-
-def find_inputs(archive: Archive, finder: Finder) -> dict[str, Path]:
-    """The first copy of each input that has the archived checksums."""
-    pinned, problems = {}, []
-    for entry in archive.lock["inputs"]:
-        name, differences = entry["name"], []
-        if name in catalogue.FITS and not any(finder.candidates("set", name)):
-            # Toys are fitted on each machine, so their last digit may differ; the results are still compared.
-            pinned[name] = catalogue.folder_of(name)
-            if pinned[name].is_dir() and _difference(entry, pinned[name]):
-                log.warning("The toy %s is not byte for byte the archived one.", name)
-            continue
-        for path in _candidates(entry, finder):
-            if (difference := _difference(entry, path)) is None:
-                pinned[name] = path
-                break
-            differences.append(difference)
-        else:
-            problems.append(f"{name} has changed: {differences[0]}." if differences else f"{name} is missing.")
-    if problems:
-        hint = "Name the folder that holds the inputs with --path; --download fetches public sets."
-        raise InputError("\n  ".join(["The inputs are not those of the archived run:", *problems, hint]))
-    return pinned
+@dataclass(frozen=True)
+class Rerun:
+    output: Path
+    verdicts: list[Verdict]
+    is_confirmed: bool
+    conclusion: str
 
 
 def _new_folder(archive: Archive, output: Path | None) -> Path:
-    home = archive.folder
+    """Where the rerun goes, which is never over the archive that it checks."""
     if output is None:
         return Path(first_free("rerun", lambda name: Path(name).exists(), "-"))
-    if expanded(output).resolve() == home or expanded(output).resolve().is_relative_to(home / "input"):
+    target = expanded(output).resolve()
+    if target == archive.folder or target.is_relative_to(archive.folder / "input"):
         raise InputError(f"{output} holds the archive that is being checked. Choose a new folder with -o.")
+    if archive.has_folder and (target / "sets").resolve() == (archive.folder / "sets").resolve():
+        raise InputError(f"{output} shares its sets/ with the report that is being checked. Choose another with -o.")
     return output
+
+
+def _ledger(archive: Archive) -> Ledger:
+    """Format 1 locked no search, and all its methods were at their first revision."""
+    first_revision = 1 if archive.lock["format"] == 1 else None
+    return Ledger("", locked_searches(archive), archive.lock["methods"], first_revision)
+
+
+def _say_what_changed(archive: Archive) -> None:
+    then = archive.lock["versions"]
+    changed = [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]
+    if changed:
+        log.info("Versions since the archived run: %s", ", ".join(changed))
+
+
+def _say_what_was_used(case: Case) -> None:
+    """Which searches were locked, and which toys are not quite the archived ones."""
+    for was_locked, sentence in (
+        (True, "Searches taken from the archive, which locks their outcome, and not run again: %s"),
+        (False, "Searches run afresh, as the archive locks no outcome that still applies: %s"),
+    ):
+        subjects = [search.subject for search in case.run.searches if search.was_locked == was_locked]
+        names = sorted({f"{subject['set']} ({subject['method']})" for subject in subjects})
+        if names:
+            log.info(sentence, ", ".join(names))
+    old = {entry["name"]: entry["files"] for entry in case.old.lock["inputs"]}
+    for entry in case.new.lock["inputs"]:
+        if entry["name"] in TOYS.names and entry["files"] != old.get(entry["name"]):
+            log.warning("The toy %s is not byte for byte the archived one.", entry["name"])
 
 
 def rerun(
     path: Path,
     output: Path | None,
-    folders: Sequence[Path],
+    folders: Sequence[str | Path],
     providers: Sequence[str],
     download: bool,
     resources: Resources,
-) -> tuple[Path, list[Verdict]]:
-    archive = Archive.read(expanded(path))
-    lock, output = archive.lock, _new_folder(archive, output)
+) -> Rerun:
+    """Rerun the output folder or page at `path`, looking for its inputs in `folders` first."""
+    archive = Archive.read(path)
+    lock = archive.lock
+    if archive.path.is_dir() and OutputFolder(archive.path).is_half_swapped:
+        raise InputError(f"A run was killed while it wrote to {path}. The next run into that folder will finish it.")
+    output = _new_folder(archive, output)
     if lock["providers"] and not providers:
-        names = ", ".join(map(str, lock["providers"]))
         raise InputError(
-            f"The run used providers of its own ({names}). An archive holds no code: if you trust them, pass "
-            "them with -x."
+            f"The run used providers of its own ({', '.join(lock['providers'])}). An archive holds no code: if you "
+            "trust them, pass them with -x."
         )
-    home = archive.folder
-    pinned = find_inputs(
-        archive,
-        Finder([*(expanded(folder) for folder in folders), Path.cwd(), home, home.parent], TOYS, download),
-    )
-    then = lock["versions"]
-    if changed := [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]:
-        log.info("Versions since the archived run: %s", ", ".join(changed))
     templates = Templates(archived={name: archive.text(file) for name, file in lock["templates"].items()})
     look = Look(tuple(map(archive.text, lock["styles"])), with_png(lock["formats"]))
-    finder = Finder([], TOYS, hashing=True, pinned=pinned)
-    setting = Setting(finder, look, Extensions.load(providers), Defaults(lock["defaults"]))
-    run = ReportRun(Runcard(archive.text(RUNCARD), RUNCARD, templates, archive.path), setting, output)
-    run.write(resources)
-    return output, judge(archive, Archive.read(run.output.path))
+    ledger = _ledger(archive)
+    searched = [*input_folders(folders), Path.cwd(), archive.folder, archive.folder.parent]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        pinned = find_inputs(archive, Finder(searched, TOYS, download), Path(scratch))
+        _say_what_changed(archive)
+        carried = [entry["name"] for entry in lock["inputs"] if entry.get("carried")]
+        runcard = Runcard(archive.text(RUNCARD), RUNCARD, templates, archive.path, carried)
+        finder = Finder([], TOYS, hashing=True, pinned=pinned)
+        setting = Setting(finder, look, Extensions.load(providers), Defaults(lock["defaults"]), ledger)
+        run = ReportRun(runcard, setting, output)
+        run.write(resources)
+
+    case = Case(archive, Archive.read(run.output.path), run)
+    _say_what_was_used(case)
+    verdicts = judge(case)
+    return Rerun(output, verdicts, *conclusion(verdicts, archive.release))

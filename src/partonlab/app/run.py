@@ -14,13 +14,18 @@ from partonlab.app import application
 from partonlab.app.figures import Look, saved_if_figure
 from partonlab.app.output import OutputFolder
 from partonlab.config.context import Context
+from partonlab.config.extensions import methods_for
 from partonlab.engine.graph import Graph, Task, is_shipped
 from partonlab.engine.registry import Registry, load_providers
 from partonlab.engine.scheduling import Drawing, Workers, execute
 from partonlab.engine.scope import Defaults, Scope
 from partonlab.files import joint_checksum
+from partonlab.methods.searches import archived_revision, collect_searches
 from partonlab.plots.styles import styled
+from partonlab.sets.definition import Definition
+from partonlab.sets.derived import DerivedSet
 from partonlab.sets.finding import Finder
+from partonlab.sets.ledger import Ledger, Search, keeping
 from partonlab.sets.lhapdf.writing import WrittenSet
 
 
@@ -47,6 +52,7 @@ class Setting:
     look: Look
     extensions: Extensions
     defaults: Defaults = field(default_factory=Defaults)
+    ledger: Ledger = field(default_factory=Ledger)
 
 
 def as_list(result: Any) -> list[Any]:
@@ -54,7 +60,37 @@ def as_list(result: Any) -> list[Any]:
     return result if isinstance(result, list) else [result]
 
 
-def call_provider(look: Look, function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+@dataclass(frozen=True)
+class Revisions:
+    """The methods behind some sets, by name."""
+
+    present: dict[str, int]
+    archived: dict[str, int]  # in a rerun, of those that then gave other sets
+
+    @staticmethod
+    def of(definitions: Sequence[Definition]) -> "Revisions":
+        present = {definition.method.name: definition.method.revision for definition in definitions}
+        then = [(definition.method.name, archived_revision(definition)) for definition in definitions]
+        return Revisions(present, {name: revision for name, revision in then if revision is not None})
+
+
+@dataclass(frozen=True)
+class _Done:
+    """A task's result, with what the process that ran it learnt on the way."""
+
+    result: Any
+    searches: list[Search]
+    revisions: Revisions
+
+
+def _unwrapped(value: Any) -> Any:
+    """An argument with the plain results of the tasks in it."""
+    if isinstance(value, _Done):
+        return value.result
+    return [_unwrapped(item) for item in value] if type(value) is list else value
+
+
+def _call_provider(look: Look, ledger: Ledger, function: Callable[..., Any], arguments: dict[str, Any]) -> _Done:
     """Run one task, in whichever process. With `look.formats`, a provider's own figures come back as files."""
 
     def finished(item: Any) -> Any:
@@ -62,12 +98,11 @@ def call_provider(look: Look, function: Callable[..., Any], arguments: dict[str,
 
     style: AbstractContextManager[None] = nullcontext() if is_shipped(function) else styled(look.styles)
     # BLAS rounds differently on different numbers of threads, and results must not depend on the machine's.
-    with threadpool_limits(1), style:
-        result = function(**arguments)
-        if isinstance(result, GeneratorType | list):
-            # Each figure is saved as it comes, so that a generator never has two in memory.
-            return [finished(item) for item in result]
-        return finished(result)
+    with threadpool_limits(1), style, keeping(ledger) as activity:
+        result = function(**{name: _unwrapped(value) for name, value in arguments.items()})
+        # Each figure is saved as it comes, so that a generator never has two in memory.
+        result = [finished(item) for item in result] if isinstance(result, GeneratorType | list) else finished(result)
+    return _Done(result, collect_searches(ledger), Revisions.of(activity.definitions))
 
 
 class Run:
@@ -81,7 +116,10 @@ class Run:
         self.setting = setting
         self.registry = setting.extensions.registry
         self.output = OutputFolder(output)
-        self.context = Context(setting.finder, self.output)
+        self.context = Context(setting.finder, self.output, methods_for(self.registry))
+        self.searches: list[Search] = []
+        self.set_writers: dict[str, Task] = {}  # by the entry of the output folder
+        self.revisions: dict[Task, Revisions] = {}  # of the sets that each task was given or made itself
 
     def scope_of(self, runcard: dict[str, Any]) -> Scope:
         """The outermost namespace of a runcard, with every key parsed."""
@@ -112,10 +150,28 @@ class Run:
     ) -> None:
         """Carry out every task. `finished` gets each result, and answers with the figures to draw."""
 
-        def adopt_sets(task: Task, result: Any) -> Iterable[Drawing]:
-            for item in as_list(result):
+        def take(task: Task, done: _Done) -> Iterable[Drawing]:
+            self.searches += done.searches
+            given = Revisions.of([pdf.definition for pdf in application.sets_of(task) if isinstance(pdf, DerivedSet)])
+            made = done.revisions
+            self.revisions[task] = Revisions(given.present | made.present, given.archived | made.archived)
+            for item in as_list(done.result):
                 if isinstance(item, WrittenSet):
-                    self.output.adopt(f"sets/{item.name}", joint_checksum(item.checksums))
-            return finished(task, result)
+                    self._adopt(item, task)
+            return finished(task, done.result)
 
-        execute(self.graph, workers, partial(call_provider, self.setting.look), adopt_sets, report_progress)
+        call = partial(_call_provider, self.setting.look, self.setting.ledger)
+        try:
+            execute(self.graph, workers, call, take, report_progress)
+        finally:
+            self.searches += collect_searches(self.setting.ledger)  # any that the checks made in this process
+
+    def _adopt(self, written: WrittenSet, task: Task) -> None:
+        """Take a set that a task wrote into the output folder's care."""
+        self.output.adopt(f"sets/{written.name}", joint_checksum(written.checksums))
+        self.set_writers[f"sets/{written.name}"] = task
+
+    def revised_methods(self, task: Task) -> dict[str, tuple[int, int]]:
+        """In a rerun, the archived and the present revision of each revised method that a task's result depends on."""
+        steps = [self.revisions[step] for step in application.of_type(Task, task)]
+        return {name: (old, step.present[name]) for step in steps for name, old in step.archived.items()}

@@ -74,4 +74,4 @@ class LockedOutcome(dict[str, Array]):
         self._require(is_matrix, f"its directions do not have the {deviations} components of {prior.name}")
         self._check_size(len(directions), "directions")
         stretch = np.linalg.norm(directions, 2)  # the largest singular value
-        self._require(stretch <= _LONGEST_DIRECTION, f"its directions stretch σ by {stretch:.3g}")
+        self._require(bool(stretch <= _LONGEST_DIRECTION), f"its directions stretch σ by {stretch:.3g}")

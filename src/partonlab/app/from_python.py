@@ -1,0 +1,151 @@
+"""Writing the keys of `API.report` as a runcard, so that the report's archive reruns without the program."""
+
+import csv
+import io
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import LiteralScalarString
+
+from partonlab.app.figures import Look
+from partonlab.app.output import OutputFolder
+from partonlab.app.reporting import ReportRun, Runcard
+from partonlab.app.run import Extensions, Setting
+from partonlab.demo.toys import TOYS
+from partonlab.engine.template import Templates
+from partonlab.errors import InputError
+from partonlab.observables.member_table import MemberTable, is_table_in_memory, table_in_memory
+from partonlab.report.text import first_free
+from partonlab.sets.base import PdfSet
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.finding import Finder
+from partonlab.sets.flavours import Flavour
+from partonlab.sets.window import Limit
+
+_OBSERVABLE_KEYS = {"observable", "observables"}  # within these an array is a table of predictions
+
+
+def _as_csv(table: MemberTable) -> bytes:
+    """With every digit, so that the report is of the very numbers that were given."""
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(["member", *table.bin_names])
+    writer.writerows([member, *row] for member, row in enumerate(table.values.tolist(), table.first_member))
+    return file.getvalue().encode()
+
+
+class _Writer:
+    """Turns Python's objects into what a runcard would have in their place."""
+
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        self._taken_names = set(keys["sets"]) if isinstance(keys.get("sets"), Mapping) else set()
+        self._names: dict[str, str] = {}  # of the derived sets, by fingerprint
+        self.sets: dict[str, Any] = {}  # their definitions, by name
+        self.files: dict[str, bytes] = {}  # the tables, by name
+
+    def plain(self, value: Any, keys: tuple[str, ...]) -> Any:
+        """`keys` lead to the value from the top level."""
+        if isinstance(value, PdfSet):
+            return self._set(value)
+        if is_table_in_memory(value) and _OBSERVABLE_KEYS & set(keys):
+            return self._table(table_in_memory(value))
+        if isinstance(value, np.ndarray | np.generic) or getattr(value, "ndim", None) == 1:
+            return self.plain(value.tolist(), keys)
+        if isinstance(value, Mapping):
+            return {str(key): self.plain(item, (*keys, str(key))) for key, item in value.items()}
+        if isinstance(value, list | tuple | range):
+            return [self.plain(item, keys) for item in value]
+        if isinstance(value, PurePath):
+            return str(value)
+        if isinstance(value, Flavour):
+            return value.name
+        if isinstance(value, str):
+            return LiteralScalarString(value) if "\n" in value and value.replace("\n", "").isprintable() else str(value)
+        if value is None or type(value) in (bool, int, float):
+            return value
+        raise InputError(
+            f"`{'.'.join(keys)}` is a {type(value).__name__}, which a report's archive cannot hold. Give it as a "
+            "runcard would: by its file, or by the mapping that defines it."
+        )
+
+    def _table(self, table: MemberTable) -> str:
+        content = _as_csv(table)
+        stem = first_free("data/table", lambda stem: self.files.get(f"{stem}.csv", content) != content)
+        self.files[f"{stem}.csv"] = content
+        return f"{stem}.csv"
+
+    def _set(self, pdf: PdfSet) -> Any:
+        name = self._derived(pdf) if isinstance(pdf, DerivedSet) else self._stored(pdf)
+        is_own_label = pdf.label == (name if isinstance(pdf, DerivedSet) else pdf.name)
+        return name if is_own_label else {"id": name, "label": pdf.label}
+
+    def _stored(self, pdf: PdfSet) -> str:
+        """Its name as it was asked for, unless that would now lead to another set."""
+        if pdf.files is None:
+            raise InputError(
+                f"{pdf.name} has neither files nor a definition, so no archive can hold it. Write it first."
+            )
+        request = pdf.files.request
+        folder = next(iter(pdf.files.paths.values())).parent
+        nearest = next(Finder([Path.cwd()], TOYS).candidates("set", request), None)
+        if nearest is None and request in TOYS.names:
+            nearest = TOYS.folder_of(request)
+        is_found = nearest is not None and folder.is_relative_to(nearest) and request not in self._taken_names
+        return request if is_found else str(folder)
+
+    def _derived(self, pdf: DerivedSet) -> str:
+        """Enter its definition under `sets`, with every option that has a value."""
+        if pdf.fingerprint in self._names:
+            return self._names[pdf.fingerprint]
+        definition = pdf.definition
+        operation = definition.method.operation
+        sources = [self._set(source) for source in definition.sources]
+        own = sources[: operation.most_sources]
+        written = {operation.name: own[0] if len(own) == 1 else own, "method": definition.method.name}
+        for key, value in definition.options.items():
+            if key == operation.option_with_sets:
+                written[key] = [[sources[position] for position in group] for group in value]
+            elif isinstance(value, Limit):
+                written |= {} if value.is_default else {key: value.value}
+            elif value is not None:
+                written[key] = self.plain(value, (pdf.name, key))
+        name = first_free(pdf.name, lambda name: name in self._taken_names or name in self.sets)
+        self._names[pdf.fingerprint] = name
+        self.sets[name] = written
+        return name
+
+
+def as_runcard(keys: Mapping[str, Any]) -> tuple[str, dict[str, bytes]]:
+    """The runcard's text, and the files that it names in place of arrays."""
+    writer = _Writer(keys)
+    runcard = writer.plain(keys, ())
+    if writer.sets:
+        runcard["sets"] = writer.sets | (runcard.get("sets") or {})
+    yaml = YAML()  # the library that reads runcards, so that both agree on what needs quotes
+    yaml.default_flow_style = None
+    yaml.width = 120
+    text = io.StringIO()
+    yaml.dump(runcard, text)
+    return text.getvalue(), writer.files
+
+
+@contextmanager
+def report_run_of_keys(
+    keys: Mapping[str, Any], output: Path, look: Look, extensions: Extensions, download: bool
+) -> Iterator[ReportRun]:
+    """The checked run of these keys, which must be written within the block."""
+    OutputFolder(output).recover()
+    text, files = as_runcard(keys)
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, content in files.items():
+            Path(scratch, name).parent.mkdir(exist_ok=True)
+            Path(scratch, name).write_bytes(content)
+        folders = [Path(scratch), Path.cwd()] if files else [Path.cwd()]
+        finder = Finder(folders, TOYS, download, hashing=True)
+        runcard = Runcard(text, "API.report", Templates([Path.cwd()]), carried=list(files))
+        yield ReportRun(runcard, Setting(finder, look, extensions), output)

@@ -1,0 +1,138 @@
+"""Comparing the prose of two pages. The template's own text must agree; only what partonlab words may change."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from partonlab.app.page import Passage, parse_page, squashed
+from partonlab.app.verdicts import wording
+from partonlab.app.verdicts.base import Case, Status
+from partonlab.engine.graph import Task, is_shipped
+from partonlab.report.blocks import Report
+from partonlab.report.html import render_html
+
+_ALIKE = 0.5  # difflib's ratio, from which two passages count as versions of one
+_NEIGHBOURS = 20  # how many unmatched passages are tried as another's counterpart
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One way in which the archived page is not the rerun's."""
+
+    status: Status
+    text: str
+
+
+def unmatched(old: list[Passage], new: list[Passage], slack: float) -> Iterator[tuple[Passage | None, Passage | None]]:
+    """The passages that differ: an old one with the new one in its place, or either alone."""
+    old_texts = [squashed(passage.text) for passage in old]
+    new_texts = [squashed(passage.text) for passage in new]
+    matcher = difflib.SequenceMatcher(None, old_texts, new_texts, autojunk=False)
+    before: list[Passage] = []
+    after: list[Passage] = []
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if operation != "equal":
+            before += old[old_start:old_end]
+            after += new[new_start:new_end]
+    for passage in before:
+        counterpart = _counterpart(passage, after[:_NEIGHBOURS])
+        if counterpart:
+            after.remove(counterpart)
+        is_moved = counterpart is not None and squashed(passage.text) == squashed(counterpart.text)
+        if is_moved or counterpart is None or not wording.is_same(passage.text, counterpart.text, slack):
+            yield passage, counterpart
+    for passage in after:
+        yield None, passage
+
+
+def _counterpart(passage: Passage, candidates: list[Passage]) -> Passage | None:
+    def likeness(other: Passage) -> tuple[bool, float]:
+        has_same_words = wording.skeleton(other.text) == wording.skeleton(passage.text)
+        return has_same_words, difflib.SequenceMatcher(None, passage.text.split(), other.text.split()).ratio()
+
+    best = max(candidates, key=likeness, default=None)
+    return best if best and likeness(best) >= (False, _ALIKE) else None
+
+
+def judge_text(case: Case, old: str, new: str, task: Task | None, where: str = "") -> Finding:
+    """For two versions of a text that a task wrote, or without one that partonlab adds to every report."""
+    both = f"{where}{wording.contrast(old, new)}"
+    if case.revised_methods(task) or case.changes(task):
+        return Finding(Status.REVISED, both)
+    if case.is_same_program or (task and not is_shipped(task.function)):
+        return Finding(Status.DIFFERENT, both)
+    if not wording.lost_numbers(old, new):
+        return Finding(Status.REVISED, both)
+    # Other numbers in the same words are another result. In other words they may be other quantities.
+    has_same_words = wording.skeleton(old) == wording.skeleton(new)
+    return Finding(Status.DIFFERENT if has_same_words else Status.NOT_COMPARED, both)
+
+
+class Prose:
+    """Judges the passages of the archived page, knowing which parts of the rerun's were computed, and by what."""
+
+    def __init__(self, case: Case) -> None:
+        self._case = case
+
+    @cached_property
+    def _computed(self) -> list[tuple[str, Task | None]]:
+        """The text of each result that is prose, as the page shows it, the longest first."""
+        found = []
+        for task, block in self._case.run.presenter.prose:
+            page = parse_page(render_html(Report("", [], [block]), None))
+            found += [(squashed(passage.text), task) for passage in page.passages]
+        return sorted(found, key=lambda pair: -len(pair[0]))
+
+    def _may_change(self, task: Task | None) -> bool:
+        if self._case.revised_methods(task):
+            return True
+        return not self._case.is_same_program and (task is None or is_shipped(task.function))
+
+    def _parts(self, passage: Passage) -> tuple[list[str], list[Task | None]]:
+        """The pieces of a new passage that must be in the old one, and the tasks of the gaps between them."""
+        text = squashed(passage.text)
+        writers = [task for computed, task in self._computed if computed == text]
+        if writers or passage.is_note:
+            task = writers[0] if writers else None
+            return (["", ""], [task]) if self._may_change(task) else ([text], [])
+        tasks = []
+        for computed, task in self._computed:
+            if computed in text and self._may_change(task):
+                text = text.replace(computed, "\n")
+                tasks.append(task)
+        return text.split("\n"), tasks
+
+    def _judge(self, old: Passage | None, new: Passage | None) -> Finding:
+        case = self._case
+        if new is None:
+            assert old is not None
+            has_revised = any(case.revised_methods(task) for task, _ in case.run.presenter.prose)
+            could_be_dropped = old.is_note and (has_revised or not case.is_same_program)
+            status = Status.NOT_COMPARED if could_be_dropped else Status.DIFFERENT
+            return Finding(status, f"only the archived page says {wording.quoted(old.text)}")
+        fixed, tasks = self._parts(new)
+        if old is None:
+            status = Status.DIFFERENT if any(fixed) else Status.REVISED
+            return Finding(status, f"only the rerun says {wording.quoted(new.text)}")
+        if squashed(old.text) == squashed(new.text):
+            return Finding(Status.DIFFERENT if any(fixed) else Status.REVISED, f"{wording.quoted(old.text)} has moved")
+        if not tasks or not _has_in_order(squashed(old.text), fixed):
+            return Finding(Status.DIFFERENT, wording.contrast(old.text, new.text))
+        findings = [judge_text(case, old.text, new.text, task) for task in tasks]
+        return min(findings, key=lambda finding: finding.status)
+
+    def findings(self, old: list[Passage], new: list[Passage]) -> list[Finding]:
+        return [self._judge(*pair) for pair in unmatched(old, new, self._case.slack)]
+
+
+def _has_in_order(text: str, pieces: list[str]) -> bool:
+    """Whether a text is these pieces, with anything between them."""
+    first, *middle, last = pieces
+    position = len(first)
+    for piece in middle:
+        position = text.find(piece, position)
+        if position < 0:
+            return False
+        position += len(piece)
+    return text.startswith(first) and text[position:].endswith(last)
