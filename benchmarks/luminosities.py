@@ -22,9 +22,11 @@ THEIR_ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "
 def call_seconds(python, imports, call, repeats, environment):
     """One call of an API in a new process. Reading the set is timed, and importing is not."""
     program = f"import time, matplotlib.pyplot\n{imports}\nstart = time.perf_counter()\n{call}\n"
-    program += "print(time.perf_counter() - start)"
-    outputs = (subprocess.check_output([python, "-c", program], env=environment) for _ in range(repeats))
-    return min(float(output.split()[-1]) for output in outputs)
+    program += "print('SECONDS', time.perf_counter() - start)"
+    outputs = (
+        subprocess.check_output([python, "-W", "ignore", "-c", program], env=environment) for _ in range(repeats)
+    )
+    return min(float(output.partition(b"SECONDS")[2].split()[0]) for output in outputs)
 
 
 def seconds(command, repeats, environment):
