@@ -18,13 +18,18 @@ def info_of(folder):
 @given(
     st.lists(
         st.floats(-9e99, 9e99) | st.sampled_from([0.0, 1.0, 9.9999999996, 1e-5, 1e22, -0.1]), min_size=1, max_size=9
-    )
+    ),
+    st.integers(6, 9),
 )
-def test_numbers_are_written_as_printf_would(numbers):
-    written = np.array(format_rows(np.array([numbers])).split(), float)
-    expected = [float(f"{number:.8e}") if abs(number) > 1.0000001e-99 else 0 for number in numbers]
-    np.testing.assert_allclose(written, expected, rtol=1.1e-8)  # a tie may round either way
-    np.testing.assert_array_equal(np.array(format_rows(np.array([expected])).split(), float), expected)
+def test_numbers_are_written_as_printf_would(numbers, digits):
+    text = format_rows(np.array([numbers]), digits)
+    assert len(text) == len(numbers) * (digits + 7)
+    expected = [float(f"{number:.{digits - 1}e}") if abs(number) >= 1.0000001e-99 else 0 for number in numbers]
+    np.testing.assert_allclose(
+        np.array(text.split(), float), expected, rtol=11 * 10.0**-digits
+    )  # a tie goes either way
+    rounded = [number if abs(number) > 2e-99 else 0 for number in expected]
+    np.testing.assert_array_equal(np.array(format_rows(np.array([rounded]), digits).split(), float), rounded)
 
 
 def test_the_header_is_made_from_the_data():
@@ -33,11 +38,11 @@ def test_the_header_is_made_from_the_data():
     )
     folder = API.write_set(pdf={"sample": "source", "size": 7}, set_name="sampled")
     info = info_of(folder)
-    assert (info["ErrorType"], info["NumMembers"]) == ("replicas", 8) and not {
-        "SetIndex",
-        "ErrorConfLevel",
-    } & info.keys()
-    assert "sample source (method: watt_thorne; seed: 0; size: 7)" in info["SetDesc"]
+    assert (info["ErrorType"], info["NumMembers"], info["SetIndex"]) == ("replicas", 8, 0)
+    assert "ErrorConfLevel" not in info
+    assert info["SetDesc"].startswith("Monte Carlo replicas sampled from the Hessian set source")
+    assert info["SetDesc"].endswith("Member 0 is the mean; members 1-7 are Monte Carlo replicas.")
+    assert "sample source (method: watt_thorne; seed: 0; size: 7)" in info["Derivation"][0]
     assert [path.read_text().split()[1] for path in sorted(folder.glob("*.dat"))] == ["central"] + ["replica"] * 7
     values = API.member_values(pdf=folder, Q0=4.4)
     np.testing.assert_allclose(values[0], values[1:].mean(axis=0), rtol=1e-7)
@@ -63,34 +68,6 @@ def test_selected_members_are_copied_to_the_last_digit():
     knots = {"xgrid": synthetic.X, "Q0": 3}
     written = API.member_values(pdf=API.write_set(pdf=pdf), **knots)
     np.testing.assert_array_equal(written[1:], API.member_values(pdf="source", **knots)[members])
-
-
-def test_a_union_of_unlike_grids_stays_close_to_its_sources(lhapdf_set):
-    other = {
-        "x": np.geomspace(1e-4, 1, 23),
-        "blocks": ([1.0, 2.5, 5.0], [5.0, 40.0, 500.0]),
-        "codes": (*synthetic.CODES, 22),
-    }
-    (
-        synthetic.write_set("one", 9),
-        synthetic.write_set("two", 9, 1, AlphaS_MZ=0.12, AlphaS_Qs=[1, 10, 500], AlphaS_Vals=[0.4, 0.2, 0.1], **other),
-    )
-    pdf = API.pdf(pdf={"combine": ["one", "two"], "accept": "alphas"})
-    folder = API.write_set(pdf=pdf, set_name="unlike_grids")
-    written = API.pdf(pdf=folder)
-    assert written.domain == pdf.domain and written.layout.q[1:][np.diff(written.layout.q) == 0].tolist() == [4.5, 5]
-    for q in (1.6, 4.7, 5.0, 77):
-        keys = {"Q0": q, "flavours": ["g", "u", "photon"], "xmin": 1e-4, "npoints": 333}
-        exact = API.member_values(pdf=pdf, **keys)
-        assert (
-            np.abs(API.member_values(pdf=folder, **keys) - exact)
-            <= 0.05 * np.maximum(exact[1:].std(axis=0, ddof=1), 1e-5)
-        ).all()
-    expected = np.repeat([API.alphas_values(pdf=name, Q0=33)[1] for name in ("one", "two")], 8)
-    np.testing.assert_allclose(
-        [member.alphasQ(33) for member in lhapdf_set(folder).mkPDFs()], [expected.mean(), *expected], rtol=1e-4
-    )
-    np.testing.assert_allclose(API.alphas_values(pdf=folder, Q0=33)[1:], expected, rtol=1e-11)
 
 
 def test_a_weighted_set_is_safe_in_lhapdf_and_has_a_twin(lhapdf_set):

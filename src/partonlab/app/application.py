@@ -75,8 +75,16 @@ def written_by(tasks: Sequence[Task]) -> list[str]:
     """The entries of the output folder that these tasks write themselves. No two may go by one name."""
     names: dict[str, None] = {}
     contents: dict[str, str] = {}  # by the name in lower case, which is all that some file systems tell apart
+    by_index: dict[int, str] = {}
     for task in tasks:
         for destination in of_type(Destination, task.arguments, into_tasks=False):
+            index = destination.options.header.get("SetIndex")
+            if index and by_index.setdefault(index, destination.folder.name) != destination.folder.name:
+                raise InputError(
+                    f"{by_index[index]} and {destination.folder.name} would both have SetIndex: {index}. "
+                    "Give each set its own `header`.",
+                    where=task.where,
+                )
             for name, content in destination.contents.items():
                 if contents.setdefault(name.lower(), content) != content:
                     raise InputError(

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from partonlab.config.productions.destinations import Destination
 from partonlab.methods.combination import correlated
 from partonlab.methods.compression.given_directions import hessian_twin
 from partonlab.sets.base import PdfSet
+from partonlab.sets.lhapdf.packing import pack
 from partonlab.sets.lhapdf.writing import WrittenSet, write_lhapdf
 
 
@@ -25,24 +27,38 @@ def _remarks(pdf: PdfSet) -> dict[str, Any]:
     return {"Warning": f"It holds {correlated.WARNING}.", correlated.RATIO_KEY: ratios}
 
 
-def _write_whole(pdf: PdfSet, folder: Path) -> WrittenSet:
+def _write_whole(destination: Destination) -> WrittenSet:
     """A task may be run again after its worker dies, so it must cope with what that one left."""
+    pdf = destination.pdf
+    folder = destination.folder
+    # NeoPDF needs an index. LHAPDF's maintainers give out the real ones.
+    header = {"SetIndex": 0, **destination.options.header}
     folder.parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        written = write_lhapdf(pdf, Path(scratch, folder.name), _remarks(pdf))
+        unfinished = Path(scratch, folder.name)
+        written = write_lhapdf(pdf, unfinished, _remarks(pdf), header, destination.options.tolerance)
         shutil.rmtree(folder, ignore_errors=True)
-        Path(scratch, folder.name).rename(folder)
+        unfinished.rename(folder)
+    if destination.options.tarball:
+        return replace(written, tarball_checksum=pack(folder, folder.with_name(f"{folder.name}.tar.gz")))
     return written
+
+
+def _twin(destination: Destination) -> Destination:
+    """The Hessian twin of a weighted set. It has the same authors, but its own description and no index."""
+    header = {key: value for key, value in destination.options.header.items() if key not in ("SetDesc", "SetIndex")}
+    folder = destination.folder.with_name(f"{destination.folder.name}_hessian")
+    options = replace(destination.options, header=header)
+    return Destination(hessian_twin(destination.pdf), folder, options)
 
 
 def write_set(destination: Destination) -> list[WrittenSet]:
     """Writes the LHAPDF set FOLDER/sets/NAME and, for a weighted set, its twin NAME_hessian.
 
+    Each is read back and compared with the set in memory before it appears, and the report says how well they agree.
     From Python the folder is `output_path`, and the result is the set's path.
     """
-    pdf = destination.pdf
-    folder = destination.folder
-    written = [_write_whole(pdf, folder)]
-    if pdf.is_weighted:
-        written.append(_write_whole(hessian_twin(pdf), folder.with_name(f"{folder.name}_hessian")))
+    written = [_write_whole(destination)]
+    if destination.pdf.is_weighted:
+        written.append(_write_whole(_twin(destination)))
     return written

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from partonlab.files import InputFiles
 from partonlab.labels import Labelled
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.fits.provenance import Provenance
+from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.info import Info
 from partonlab.sets.lhapdf.layout import Domain, Layout
 from partonlab.statistics.uncertainty import ErrorModel
@@ -71,6 +72,20 @@ class PdfSet(Labelled, ABC):
         """The set with ForcePositive applied before interpolation, so that combinations of members can be written."""
         return self
 
+    @property
+    def extrapolator(self) -> str:
+        """How its tables are continued outside their range: LHAPDF's `continuation`, `nearest` or `error`."""
+        return header.word(self.info, "Extrapolator", "continuation")
+
+    def linear_combination(self) -> tuple[Sequence["PdfSet"], Any] | None:
+        """Sets, and the matrix [member, member of each in turn] that gives this set from them at every point."""
+        return None
+
+    def written_notices(self) -> list[str]:
+        """The sentences that the methods which made a written set left in its header."""
+        notices = self.info.get(header.NOTICES_KEY, [])
+        return [str(notice) for notice in notices] if isinstance(notices, list) else []
+
     def notices(self) -> list[str]:
         """Sentences about oddities of its files, which every page that uses the set must show."""
         return []
@@ -107,10 +122,6 @@ class PdfSet(Labelled, ABC):
 
     def data_replicas(self) -> Array | None:
         """The data replica that each replica was fitted to, if that is recorded."""
-        return None
-
-    def member_blocks(self, member: int) -> bytes | None:
-        """The text of a member's blocks, if a file holds exactly its values."""
         return None
 
     def ancestry(self) -> Iterator["PdfSet"]:

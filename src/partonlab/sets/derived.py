@@ -13,9 +13,11 @@ from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings, scales_of_knots
 from partonlab.sets.definition import Definition, Weights
+from partonlab.sets.expansion import Expansion
 from partonlab.sets.ledger import note_definition
-from partonlab.sets.lhapdf.knots import plain_knots, writing_knots
+from partonlab.sets.lhapdf.knots import one_layout
 from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
+from partonlab.sets.tables import scan_table as scan_table
 from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
@@ -63,11 +65,15 @@ class DerivedSet(PdfSet):
         """A set made from one other keeps its variations. A combination has none."""
         return self.sources[0].variations if len(self.sources) == 1 else ()
 
+    def evaluated_sources(self) -> Sequence[PdfSet]:
+        """The sources, in the form in which their values are taken."""
+        return self.sources
+
     def scan_sources(
         self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
     ) -> Iterator[tuple[Array, ...]]:
         """For each request, the values [member, flavour, x] of each source."""
-        scans = zip(*(pdf.scan(codes, requests, extrapolate) for pdf in self.sources), strict=True)
+        scans = zip(*(pdf.scan(codes, requests, extrapolate) for pdf in self.evaluated_sources()), strict=True)
         is_kept = np.array([code not in self._left_out for code in codes])
         if is_kept.all():
             return scans
@@ -166,7 +172,41 @@ class LinearSet(DerivedSet):
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
         if self.is_tabulated:
             return self._scan_on_knots(self.own_layouts()[0], codes, requests, extrapolate)
+        # LHAPDF's extrapolation is not linear. So that a set is the same in memory and on disk, it comes last.
+        is_outside = any(not self.domain.holds_q(q) or x.min() < self.domain.xmin for x, q in requests)
+        if extrapolate and is_outside and len(self.sources) == 1 and self.domain.qmin < self.domain.qmax:
+            layout = Expansion.of(self).exact_layout()
+            if layout is not None:
+                return self._scan_on_knots(layout.plain(self.flavours), codes, requests, extrapolate)
         return map(self.combine, self.scan_sources(codes, requests, extrapolate))
+
+    def scan_sums(
+        self, sums: Sequence[Sequence[int]], requests: Sequence[Request], extrapolate: bool = False
+    ) -> Iterator[Array]:
+        if self.is_tabulated or extrapolate:
+            return super().scan_sums(sums, requests, extrapolate)
+        kept = [[code for code in terms if code in self.flavours] for terms in sums]
+        scans = [pdf.scan_sums(kept, requests) for pdf in self.evaluated_sources()]
+        return map(self.combine, zip(*scans, strict=True))
+
+    def evaluated_sources(self) -> Sequence[PdfSet]:
+        """ForcePositive does not commute with interpolation, so a mixture of clipped members could not be written
+        exactly. Where a source's members are mixed, not just picked, they are clipped on their knots instead."""
+        if not any(pdf.is_clipped for pdf in self.sources):
+            return self.sources
+        from scipy import sparse
+
+        core = sparse.csc_array(self.errors.core(self.recipe.matrix))
+        found = []
+        start = 0
+        for pdf in self.sources:
+            is_picked = np.isin(core[:, start : start + pdf.members].data, (0, 1)).all()
+            found.append(pdf if is_picked else pdf.clipped_on_knots())
+            start += pdf.members
+        return found
+
+    def linear_combination(self) -> tuple[Sequence[PdfSet], Any] | None:
+        return None if self.is_tabulated else (self.evaluated_sources(), self.recipe.matrix)
 
     def combine(self, parts: Sequence[Array]) -> Array:
         """From the members of each source to those of this set."""
@@ -174,9 +214,9 @@ class LinearSet(DerivedSet):
 
     @property
     def is_tabulated(self) -> bool:
-        """Clipping does not commute with interpolation. So that the set is the same in memory and on disk,
-        it is made on the source's knots and interpolated from there."""
-        return len(self.sources) == 1 and self.sources[0].is_clipped and not self.sources[0].has_other_interpolator
+        """Whether `combine` is not linear. So that such a set is the same in memory and on disk, it is made on the
+        source's knots and interpolated from there."""
+        return False
 
     def own_layouts(self) -> list[Layout]:
         if not self.is_tabulated:
@@ -185,18 +225,16 @@ class LinearSet(DerivedSet):
 
     def _layout_of_source(self) -> Layout:
         (source,) = self.sources
-        layouts = source.own_layouts()
-        x, q = plain_knots(layouts[0]) if len(layouts) == 1 else writing_knots(source)
-        return Layout(x, q, self.flavours)
+        return one_layout(source).plain(self.flavours)
 
     def _scan_on_knots(
         self, layout: Layout, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool
     ) -> Iterator[Array]:
         """Combine the source's members on the knots of `layout`, then interpolate as LHAPDF would."""
-        evaluator = Evaluator(layout)
+        evaluator = Evaluator(layout, self.extrapolator)
         knot_scales = scales_of_knots(layout.q.tolist())
         for x, q in requests:
-            layout.domain.require(self.name, x, q, extrapolate)
+            evaluator.require(self.name, x, q, extrapolate)
         plans = [evaluator.plan((q,)) for _, q in requests]
 
         # Neighbouring scales share most of their Q knots, so each request adds only those that the one before lacked.
@@ -224,11 +262,6 @@ class LinearSet(DerivedSet):
     def data_replicas(self) -> Array | None:
         return self.recipe.data_replicas
 
-    def member_blocks(self, member: int) -> bytes | None:
-        if self.recipe.copies is None or not 1 <= member <= len(self.recipe.copies):
-            return None
-        return self.sources[0].member_blocks(int(self.recipe.copies[member - 1]))
-
 
 def apply(matrix: Any, values: Array) -> Array:
     """`matrix` [member, source member] times `values` [source member, …]. Its rows sum to one."""
@@ -237,24 +270,3 @@ def apply(matrix: Any, values: Array) -> Array:
         return np.asarray(matrix @ flat).reshape(-1, *values.shape[1:])
     # Combining differences keeps a point with no uncertainty free of rounding noise.
     return np.asarray(flat[0] + matrix @ (flat - flat[0])).reshape(-1, *values.shape[1:])
-
-
-def scan_table(
-    pdf: PdfSet,
-    layout: Layout,
-    table: Array,
-    codes: Sequence[int],
-    requests: Sequence[Request],
-    extrapolate: bool,
-) -> Iterator[Array]:
-    """`PdfSet.scan` for a table [member, Q knot, flavour, x knot] that is in memory."""
-    evaluator = Evaluator(layout)
-    present = [row for row, code in enumerate(codes) if code in layout.column_of]
-    wanted = table[:, :, [layout.column_of[codes[row]] for row in present]]
-    for x, q in requests:
-        layout.domain.require(pdf.name, x, q, extrapolate)
-        anchors = evaluator.anchor_weights(q) @ wanted.reshape(*wanted.shape[:2], len(present) * len(layout.x))
-        values = np.zeros((len(table), len(codes), len(x)))
-        if present:
-            values[:, present] = evaluator.evaluate(anchors.reshape(len(table), -1, *wanted.shape[2:]), x, q)
-        yield values

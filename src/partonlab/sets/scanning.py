@@ -13,7 +13,7 @@ from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.files import in_threads
 from partonlab.sets.base import Request
-from partonlab.sets.lhapdf.faults import FileFault, reading
+from partonlab.sets.lhapdf.faults import reading
 from partonlab.sets.lhapdf.layout import Evaluator, Layout
 
 # Members are read, remembered and interpolated in batches: enough for the threads, and small enough for their caches.
@@ -30,7 +30,6 @@ class Clipping(Enum):
 
     AFTER_INTERPOLATION = auto()  # as in LHAPDF
     ON_KNOTS = auto()  # which keeps interpolation linear in the members
-    NEVER = auto()  # the numbers of the file
 
 
 @dataclass(frozen=True)
@@ -226,8 +225,8 @@ class Scanner:
             path = self.paths[group.positions[0]]
             present = [column for column, code in enumerate(codes) if code in group.row_of]
             with reading(path):
-                if evaluator not in is_inside:
-                    is_inside[evaluator] = _checked_reach(evaluator, path, x, q, extrapolate)
+                if evaluator not in is_inside:  # a member's range may be smaller than the first one's
+                    is_inside[evaluator] = evaluator.require(str(path), x, q, extrapolate)
                 anchors = group.anchors(q, [group.row_of[codes[column]] for column in present])
                 if sums is None:
                     found = evaluator.evaluate(anchors, x, q)
@@ -247,16 +246,3 @@ class Scanner:
 def _missing(groups: list[_Group], scales: tuple[float, ...]) -> tuple[float, ...]:
     """The scales for which the files must be read."""
     return tuple(q for q in scales if not groups or not all(group.serves(q) for group in groups))
-
-
-def _checked_reach(evaluator: Evaluator, path: Path, x: Array, q: float, extrapolate: bool) -> bool:
-    """Refuse points that a member cannot give, and say whether it gives them all without extrapolating.
-
-    Its range may be smaller than the first member's.
-    """
-    domain = evaluator.layout.domain
-    domain.require(str(path), x, q, extrapolate)
-    is_inside = domain.holds_q(q) and bool(domain.holds_x(np.minimum(x, domain.xmax)).all())
-    if not is_inside and evaluator.extrapolator not in ("continuation", "nearest"):
-        raise FileFault(f"it sets `Extrapolator: {evaluator.extrapolator}`")
-    return is_inside

@@ -15,6 +15,9 @@ from partonlab.sets.scanning import Clipping, Scanner
 
 __all__ = ["StoredSet", "reading"]
 
+# For more than this share of the members it pays to read them all, since other tasks will want them all.
+_MOST = 2 / 3
+
 
 class StoredSet(PdfSet):
     """A subclass says how to read one member's table; a Scanner reads them all and interpolates."""
@@ -37,15 +40,20 @@ class StoredSet(PdfSet):
         paths = [self.files.paths[name] for name in self.member_files]
         return Scanner(self.files.fingerprint, paths, self.read_knots, self.layout, self.clipping)
 
-    def scanner_of(self, members: Sequence[int], layout: Layout, clipping: Clipping) -> Scanner:
-        """What evaluates only these members, which share `layout`."""
+    def scan_members(
+        self, members: list[int], layout: Layout, codes: Sequence[int], requests: Sequence[Request]
+    ) -> Iterator[Array]:
+        """x·f as [member, flavour, x] of only these members, which share `layout`, anywhere on its knots."""
+        is_most = len(members) > _MOST * len(self.member_files)
+        if is_most and len(self.own_layouts()) == 1:
+            return (values[members] for values in self.scanner().scan(codes, requests, False))
 
         def read_knots(position: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
             return self.read_knots(members[position], scales)
 
-        is_whole = list(members) == list(range(len(self.member_files)))
-        key = self.files.fingerprint if is_whole else digest(self.files.fingerprint, list(members))
-        return Scanner(key, [self.path_of(member) for member in members], read_knots, layout, clipping)
+        paths = [self.path_of(member) for member in members]
+        scanner = Scanner(digest(self.files.fingerprint, members), paths, read_knots, layout, self.clipping)
+        return scanner.scan(codes, requests, False)
 
     def own_layouts(self) -> list[Layout]:
         return list(dict.fromkeys(evaluator.layout for evaluator in self.scanner().rules()))

@@ -11,6 +11,9 @@ from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.faults import FileFault
 
 PROTON = 2212
+# The order of a set that mixes orders. NeoPDF refuses a negative OrderQCD, so on disk a key of ours says it.
+MIXED_ORDERS = -1
+MIXED_ORDERS_KEY = "MixesOrders"
 
 
 def particle(pdf: PdfSet) -> int:
@@ -21,6 +24,8 @@ def particle(pdf: PdfSet) -> int:
 
 def perturbative_order(pdf: PdfSet) -> int | None:
     """0 for LO, 1 for NLO and so on; None if the header does not say."""
+    if header.word(pdf.info, MIXED_ORDERS_KEY, "false") == "true":
+        return MIXED_ORDERS
     order = header.number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
     return None if order is None else int(order)
 
@@ -40,7 +45,7 @@ def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
 
     orders = {perturbative_order(pdf) for pdf in sources} - {None}
     if orders:
-        keys["OrderQCD"] = orders.pop() if len(orders) == 1 else -1
+        keys["OrderQCD"] = orders.pop() if len(orders) == 1 else MIXED_ORDERS
 
     for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *header.MASS_KEYS):
         given = _known(header.number(pdf.info, key) for pdf in sources)
@@ -54,6 +59,9 @@ def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
 
     schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
     keys["FlavorScheme"] = schemes.pop() if len(schemes) == 1 else "variable"
+    extrapolators = {pdf.extrapolator for pdf in sources}
+    if len(extrapolators) == 1 and extrapolators != {"continuation"}:
+        keys["Extrapolator"] = extrapolators.pop()
     return keys
 
 

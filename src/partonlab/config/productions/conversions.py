@@ -3,7 +3,7 @@
 import numpy as np
 
 from partonlab.config.context import limit
-from partonlab.config.productions.destinations import Destination, destination
+from partonlab.config.productions.destinations import Destination, WritingOptions, destination
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.methods.compression.mc2hessian import Mc2hessian
@@ -34,16 +34,24 @@ def mc2hessian_destination(
     mc2hessian_xgrid: tuple[float, ...],
     mc2hname: str | None,
     extrapolate: bool,
+    writing_options: WritingOptions,
 ) -> Destination:
     name = mc2hname or f"{pdf.name}_hessian_{Neig}"
     options = {"size": Neig, "Q": Q0, "x": mc2hessian_xgrid, "extrapolate": extrapolate}
     method = Mc2hessian()
-    return destination(scope, method.build(Definition(name, method, (pdf,), options)), name)
+    return destination(scope, method.build(Definition(name, method, (pdf,), options)), name, writing_options)
 
 
 def watt_thorne_destination(
-    scope: Scope, pdf: PdfSet, mc_pdf_name: str, num_members: int, watt_thorne_rnd_seed: int
+    scope: Scope,
+    pdf: PdfSet,
+    mc_pdf_name: str,
+    num_members: int,
+    watt_thorne_rnd_seed: int,
+    writing_options: WritingOptions,
 ) -> Destination:
     options = {"size": num_members, "seed": watt_thorne_rnd_seed}
     method = WattThorne()
-    return destination(scope, method.build(Definition(mc_pdf_name, method, (pdf,), options)), mc_pdf_name)
+    return destination(
+        scope, method.build(Definition(mc_pdf_name, method, (pdf,), options)), mc_pdf_name, writing_options
+    )

@@ -29,7 +29,7 @@ FIT_RUNCARD = "filter.yml"
 _FLOORS = {"0": None, "false": None, "1": 0.0, "true": 0.0, "2": 1e-10}
 _COUPLING_KEYS = ("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals")
 _HEADER_ROUNDING = 1e-2  # a header may give QMax to three digits
-_HEADER_BYTES = 1024  # most members' headers end within this
+_HEADER_BYTES = (1024, 16_384, -1)  # most members' headers end within the first, and one with α_s within the second
 
 
 def _info_path(folder: Path) -> Path:
@@ -109,7 +109,7 @@ class GridSet(StoredSet):
     @cached_property
     def _has_floor(self) -> bool:
         """Whether any member sets ForcePositive."""
-        words = {header.word(self.member_keys(member), "ForcePositive", "0") for member in range(self.members)}
+        words = {header.word({**self.set_keys, **keys}, "ForcePositive", "0") for keys in self._headers()}
         return any(_FLOORS.get(word) is not None for word in words)
 
     @property
@@ -137,7 +137,7 @@ class GridSet(StoredSet):
         """The library can clip only after interpolating."""
         return self.uses_library and self.clipping is Clipping.AFTER_INTERPOLATION
 
-    def _open(self, member: int) -> tuple[MemberFile, Evaluator]:
+    def open_member(self, member: int) -> tuple[MemberFile, Evaluator]:
         """A member's file, and the rules that its header and the set's give for evaluating it."""
         file = MemberFile(self.files.read(self.member_files[member]))
         keys = {**self.set_keys, **file.header}
@@ -166,15 +166,9 @@ class GridSet(StoredSet):
                 raise FileFault(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
 
     def read_knots(self, member: int, scales: tuple[float, ...]) -> tuple[Evaluator, Array]:
-        file, evaluator = self._open(member)
+        file, evaluator = self.open_member(member)
         needed, _ = evaluator.plan(scales)
         return evaluator, file.rows(needed)
-
-    def member_blocks(self, member: int) -> bytes | None:
-        with reading(self.path_of(member)):
-            file, evaluator = self._open(member)
-        plain = evaluator.floor is None and not self.has_other_interpolator and file.layout.codes == self.flavours
-        return file.body if plain else None
 
     def _headers(self) -> list[header.Info]:
         """Each member's own keys."""
@@ -182,16 +176,17 @@ class GridSet(StoredSet):
             (self.files.fingerprint, "headers"), lambda: [self._read_header(member) for member in range(self.members)]
         )
 
-    def member_keys(self, member: int) -> header.Info:
-        """A member's header over the set's, as LHAPDF looks keys up."""
-        return {**self.set_keys, **self._headers()[member]}
+    def own_keys(self, member: int) -> header.Info:
+        """A member's header. LHAPDF looks a key up there, and then in `set_keys`."""
+        return self._headers()[member]
 
     def _read_header(self, member: int) -> header.Info:
         """A member's own keys, from the start of its file if they end there."""
         name = self.member_files[member]
-        content = self.files.start(name, _HEADER_BYTES)
-        if not SEPARATOR.search(content):
-            content = self.files.read(name)
+        for size in _HEADER_BYTES:
+            content = self.files.start(name, size)
+            if SEPARATOR.search(content):
+                break
         with reading(self.path_of(member)):
             keys, _ = split_header(content)
         return keys
@@ -246,6 +241,7 @@ class GridSet(StoredSet):
         found = self._coupling_notices() if header.word(self.info, "AlphaS_Type", "") == "ipol" else []
         if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
             found.append(f"{self.name} has values but no uncertainty: {self.kind_unknown_because}.")
+        found += self.written_notices()
         surplus = self._surplus_files()
         if surplus:
             names = surplus[0] if len(surplus) == 1 else f"{surplus[0]} to {surplus[-1]}"

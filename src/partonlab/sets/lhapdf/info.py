@@ -9,10 +9,11 @@ import numpy as np
 import yaml
 
 from partonlab.sets.lhapdf.faults import FileFault
-from partonlab.statistics.uncertainty import ErrorModel, count_variation_members, to_one_sigma
+from partonlab.statistics.uncertainty import ONE_SIGMA, ErrorModel, count_variation_members, to_one_sigma
 
 Info: TypeAlias = Mapping[str, Any]
 MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
+NOTICES_KEY = "Notices"
 # LHAPDF reads these from the .info file alone.
 SET_WIDE_KEYS = ("SetDesc", "SetIndex", "NumMembers", "ErrorType", "ErrorConfLevel", "DataVersion")
 
@@ -88,4 +89,5 @@ def error_model(info: Info, members: int) -> ErrorModel:
     level = number(info, "ErrorConfLevel")
     if level is not None and not 0 < level < 100:
         raise FileFault(f"ErrorConfLevel: {level:g} is not a percentage")
-    return ErrorModel(core, count, 1.0 if level is None else to_one_sigma(level), variations=varied)
+    is_one_sigma = level is None or level == 100 * ONE_SIGMA
+    return ErrorModel(core, count, 1.0 if is_one_sigma else to_one_sigma(level or 0), variations=varied)

@@ -11,6 +11,7 @@ from partonlab.arrays import Array
 
 # In the logarithm. A point this close to a knot gets the stored value exactly, zeros included.
 _ON_KNOT = 1e-14
+_POINTS_PER_RUN = 64
 
 
 def just_below(q: float) -> float:
@@ -52,6 +53,20 @@ def log_weights(knots: Array, points: Array, cubic: bool = True) -> Array:
             weights += (width * t * (1 - t) ** 2)[:, None] * slopes[interval]
             weights += (width * t * t * (t - 1))[:, None] * slopes[interval + 1]
     return weights
+
+
+def weight_runs(weights: Array) -> list[tuple[slice, slice, Array]]:
+    """Split `weights` [point, knot] into runs of points: each run, the knots that it uses, and [knot, point] for those.
+
+    A point uses four knots, so a run of neighbouring points uses few, and the products are several times smaller.
+    """
+    runs = []
+    for start in range(0, len(weights), _POINTS_PER_RUN):
+        run = slice(start, start + _POINTS_PER_RUN)
+        columns = np.flatnonzero(weights[run].any(axis=0))
+        used = slice(columns[0], columns[-1] + 1)
+        runs.append((run, used, np.ascontiguousarray(weights[run, used].T)))
+    return runs
 
 
 def blocks_of(knots: Array) -> list[slice]:

@@ -1,7 +1,7 @@
 """A member's knots, and LHAPDF's rules for getting from them to any x and Q."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -11,9 +11,8 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.flavours import GLUON
 from partonlab.sets.lhapdf.faults import FileFault
-from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
+from partonlab.sets.lhapdf.interpolation import blocks_of, log_weights, scale_weights, weight_runs
 
-_POINTS_PER_RUN = 64
 _ROUNDING = 1e-12  # a point that is relatively this far outside a range counts as inside
 # Many sets end at x = 0.99, where x·f has all but vanished. From a last knot this close to 1, it counts as zero.
 _NEARLY_ONE = 0.98
@@ -109,6 +108,21 @@ class Layout:
             found.setdefault(GLUON, found.pop(0))
         return found
 
+    def plain(self, codes: Sequence[int]) -> "Layout":
+        """The same knots, without the repeats that serve no purpose, for these flavours."""
+        return _plain(self, tuple(codes))
+
+    def has_knots_of(self, other: "Layout") -> bool:
+        """Whether the two have the same x and Q knots, whatever their flavours."""
+        return self is other or (np.array_equal(self.x, other.x) and np.array_equal(self.q, other.q))
+
+
+@lru_cache(maxsize=64)
+def _plain(layout: Layout, codes: tuple[int, ...]) -> Layout:
+    """See `Layout.plain`. Weights are remembered by Layout, so equal requests must get the very same one."""
+    q = np.concatenate([layout.q[block] for block in blocks_of(layout.q)])
+    return Layout(np.unique(layout.x), q, codes)
+
 
 @dataclass(frozen=True)
 class Evaluator:
@@ -121,6 +135,15 @@ class Evaluator:
     layout: Layout
     extrapolator: str = "continuation"
     floor: float | None = None
+
+    def require(self, owner: str, x: Array, q: float, extrapolate: bool) -> bool:
+        """Refuse points that `owner` cannot give, and say whether it gives them all without extrapolating."""
+        domain = self.layout.domain
+        domain.require(owner, x, q, extrapolate)
+        is_inside = domain.holds_q(q) and bool(domain.holds_x(np.minimum(x, domain.xmax)).all())
+        if not is_inside and self.extrapolator not in ("continuation", "nearest"):
+            raise InputError(f"Cannot extrapolate {owner}: it sets `Extrapolator: {self.extrapolator}`.", "extrapolate")
+        return is_inside
 
     def anchor_weights(self, q: float) -> Array:
         """The weights [anchor, Q knot] that reduce a table to the anchors of the scale `q`."""
@@ -233,19 +256,10 @@ def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[
 
 @lru_cache(maxsize=8)
 def _x_weights(layout: Layout, points: bytes, cubic: bool) -> list[tuple[slice, slice, Array]]:
-    """For each run of points: the run, the stretch of knots that it uses, and the weights [knot, point] between them.
-
-    A point uses four knots, so a run of neighbouring points uses few. The points come as bytes to be remembered.
-    """
+    """The `weight_runs` for these x. They come as bytes so that they can be remembered."""
     x = np.frombuffer(points)
     weights = log_weights(layout.x, x, cubic)
     undefined = ~np.isfinite(weights).all(axis=1)
     if undefined.any():
         raise FileFault(f"it has a repeated x knot near x = {x[undefined][0]:g}, where interpolation is undefined")
-    runs = []
-    for start in range(0, len(x), _POINTS_PER_RUN):
-        run = slice(start, start + _POINTS_PER_RUN)
-        columns = np.flatnonzero(weights[run].any(axis=0))
-        used = slice(columns[0], columns[-1] + 1)
-        runs.append((run, used, np.ascontiguousarray(weights[run, used].T)))
-    return runs
+    return weight_runs(weights)

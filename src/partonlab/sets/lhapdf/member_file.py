@@ -88,6 +88,12 @@ class MemberFile:
         """The blocks, as they are written."""
         return self._content[self._start :]
 
+    @property
+    def bytes_per_number(self) -> int:
+        """The width of its numbers on average, with their separators, rounded down."""
+        row_bytes = sum(int(block.row_starts[-1] - block.row_starts[0]) for block in self._blocks)
+        return row_bytes // (len(self.layout.x) * len(self.layout.q) * len(self.layout.codes))
+
     @cached_property
     def _line_starts(self) -> Array:
         """The position of each line after the first."""

@@ -1,31 +1,31 @@
 """Writing any set in LHAPDF's format, one member at a time."""
 
-import os
 import re
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-import yaml
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import in_threads, sha256
 from partonlab.sets.base import PdfSet
-from partonlab.sets.coupling import Couplings, scales_of_knots
-from partonlab.sets.derived import DerivedSet
-from partonlab.sets.lhapdf.formatting import format_rows
+from partonlab.sets.lhapdf import checking, formatting
+from partonlab.sets.lhapdf.faults import reading
+from partonlab.sets.lhapdf.headers import Headers, error_type
 from partonlab.sets.lhapdf.interpolation import blocks_of
-from partonlab.sets.lhapdf.knots import writing_knots
-from partonlab.sets.lhapdf.layout import Domain
-from partonlab.sets.theory import physics_keys
+from partonlab.sets.lhapdf.knots import TOLERANCE
+from partonlab.sets.lhapdf.layout import Domain, Layout
+from partonlab.sets.lhapdf.member_tables import Tables, member_tables
+from partonlab.sets.lhapdf.plan import Batch, Copy, Plan
 
 # A written set's summary has one sum for each of these ranges of x.
 _X_REGIONS = (0, 1e-3, 0.1, np.inf)
+_MEMBERS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,15 @@ class WrittenSet:
     # A few numbers for each member, from which a rerun tells rounding from a real change.
     summary: dict[str, Array]
     domain: Domain
+    read_back: checking.ReadBack
+    size: int  # of all its files, in bytes
+    tarball_checksum: str | None = None
+
+    @property
+    def assurance(self) -> str:
+        """The sentences in which a report gives its size and its check."""
+        packed = f" It is also packed as sets/{self.name}.tar.gz." if self.tarball_checksum else ""
+        return f"Its files take {float(f'{self.size / 1e6:.2g}'):g} MB.{packed} {self.read_back}"
 
 
 def check_set_name(name: str) -> str:
@@ -48,166 +57,135 @@ def check_set_name(name: str) -> str:
     return name
 
 
-def _yaml(keys: Mapping[str, Any]) -> bytes:
-    """A header. LHAPDF wants one line a key, which only lists in flow style give."""
-    lines = (
-        yaml.dump(
-            {key: value},
-            Dumper=yaml.CSafeDumper,
-            default_flow_style=None if isinstance(value, list) else False,
-            width=2**30,
-        )
-        for key, value in keys.items()
-    )
-    return "".join(lines).encode()
+def write_lhapdf(
+    pdf: PdfSet,
+    folder: Path,
+    remarks: Mapping[str, Any] | None = None,
+    header: Mapping[str, Any] | None = None,
+    tolerance: float = TOLERANCE,
+) -> WrittenSet:
+    """Write the set into a new folder, whose name it takes, and check it. The caller moves it into place.
 
-
-def _coupling_keys(couplings: Couplings, member: int) -> dict[str, Any]:
-    """The header keys of one member's α_s."""
-    return {
-        "AlphaS_MZ": float(f"{couplings.at_z[member]:.12g}"),
-        "AlphaS_Qs": list(couplings.knots[member]),
-        "AlphaS_Vals": [float(f"{value:.12g}") for value in couplings.values[member]],
-    }
-
-
-def _error_keys(pdf: PdfSet) -> dict[str, Any]:
-    """The header keys that say how the members express an uncertainty."""
-    weights = pdf.errors.weights
-    if weights is not None:
-        # LHAPDF refuses uncertainties for a type that it does not know, rather than ignore the weights.
-        return {"ErrorType": "weighted_replicas", "ReplicaWeights": weights.tolist()}
-    keys: dict[str, Any] = {"ErrorType": str(pdf.info.get("ErrorType", pdf.kind)).lower()}
-    if pdf.kind != "replicas" and "ErrorConfLevel" in pdf.info:
-        keys["ErrorConfLevel"] = float(pdf.info["ErrorConfLevel"])
-    return keys
-
-
-def _set_keys(pdf: PdfSet, x: Array, q: Array, remarks: Mapping[str, Any]) -> dict[str, Any]:
-    """The keys of the .info file, but for the table of α_s."""
-    steps = [str(step.definition) for step in pdf.ancestry() if isinstance(step, DerivedSet)]
-    description = f"{steps[0]}." if steps else str(pdf.info.get("SetDesc", pdf.name))
-    if pdf.is_toy and steps:
-        description = f"Made from toy fits; not for physics. {description}"
-    origins = [
-        f"{source.name}: {source.info.get('Authors', 'authors not given')} "
-        f"({source.info.get('Reference', 'no reference')})"
-        for source in pdf.ancestry()
-        if source.files
-    ]
-    return {
-        "SetDesc": " ".join(f"{description} {remarks.get('Warning', '')}".split()),
-        "WrittenBy": "partonlab",
-        **({"Derivation": steps} if steps else {}),
-        **({"Sources": [" ".join(origin.split()) for origin in origins]} if origins else {}),
-        **({"Toy": True} if pdf.is_toy else {}),
-        **remarks,
-        "Format": "lhagrid1",
-        "DataVersion": 1,
-        "NumMembers": pdf.members,
-        **_error_keys(pdf),
-        "Flavors": list(pdf.flavours),
-        "XMin": float(x[0]),
-        "XMax": float(x[-1]),
-        "QMin": float(q[0]),
-        "QMax": float(q[-1]),
-        "ForcePositive": 0,
-        **physics_keys([pdf]),
-        **(pdf.provenance.as_info() if pdf.provenance else {}),
-        "AlphaS_Type": "ipol",
-    }
-
-
-def _spill(pdf: PdfSet, x: Array, q: Array, scratch: IO[bytes]) -> dict[str, Array]:
-    """Evaluation goes by scale and files go by member, so the table passes through a scratch file.
-
-    Returns each member's sums over the knots, by region of x and by flavour. Summing |x·f| + x·f/2 sees a change
-    of sign, yet nothing cancels.
+    `remarks` and `header` are as in `Headers`; `tolerance`, in σ, is for members on a common grid.
     """
-    by_x = np.zeros((pdf.members, len(x)))
-    by_flavour = np.zeros((pdf.members, len(pdf.flavours)))
-    for values in pdf.scan(pdf.flavours, [(x, scale) for scale in scales_of_knots(q.tolist())]):
-        values[0] = pdf.errors.central(values)
-        sizes = np.abs(values) + values / 2
-        by_x += sizes.sum(axis=1)
-        by_flavour += sizes.sum(axis=2)
-        scratch.write(np.ascontiguousarray(values).data)
-    scratch.flush()
-    regions = {
-        f"x_{low:g}_to_{high:g}": by_x[:, (low < x) & (x <= high)].sum(axis=1) for low, high in pairwise(_X_REGIONS)
-    }
-    return regions | {f"flavour_{code}": sums for code, sums in zip(pdf.flavours, by_flavour.T, strict=True)}
+    plan = Plan.of(pdf, tolerance)
+    writer = _Writer(pdf, folder, Headers(pdf, plan, remarks or {}, header or {}))
+    folder.mkdir(parents=True)
+    writer.save(f"{folder.name}.info", writer.headers.info())
+    in_threads(writer.copy, plan.copies)
+    for batch in plan.batches:
+        with member_tables(batch, folder) as tables:
+            in_threads(partial(writer.compute, batch, tables), range(0, len(batch.members), _MEMBERS_AT_ONCE))
+
+    expected = checking.values_at_check_points(pdf)
+    read_back = checking.read_back(pdf, expected, folder, plan, tolerance)
+    summary = writer.sums() | _described(pdf, writer.headers.couplings.at_z) | _sums_of_values(expected)
+    size = sum(path.stat().st_size for path in folder.iterdir())
+    return WrittenSet(folder.name, dict(sorted(writer.checksums.items())), summary, pdf.domain, read_back, size)
 
 
-def _blocks(table: Array, x: Array, q: Array, codes: tuple[int, ...]) -> bytes:
-    """The text of a member's blocks, from its table [x knot, Q knot, flavour]."""
-    x_line = " ".join(map(repr, x.tolist()))
-    codes_line = " ".join(map(str, codes))
-    parts = []
-    for block in blocks_of(q):
-        q_line = " ".join(map(repr, q[block].tolist()))
-        parts.append(f"{x_line}\n{q_line}\n{codes_line}".encode())
-        parts.append(format_rows(table[:, block].reshape(-1, len(codes))))
-        parts.append(b"\n---\n")
-    return b"".join(parts)
+class _Writer:
+    """Writes member files, from any thread, and keeps their checksums and the sums of their tables."""
+
+    def __init__(self, pdf: PdfSet, folder: Path, headers: Headers) -> None:
+        self.headers = headers
+        self.checksums: dict[str, str] = {}
+        self._codes = pdf.flavours
+        self._folder = folder
+        self._by_region = np.zeros((pdf.members, len(_X_REGIONS) - 1))
+        self._by_flavour = np.zeros((pdf.members, len(pdf.flavours)))
+
+    def save(self, name: str, content: bytes) -> None:
+        (self._folder / name).write_bytes(content)
+        self.checksums[name] = sha256(content)
+
+    def copy(self, copy: Copy) -> None:
+        """Write a stored member as it stands or, if the set has other flavours, with the same numbers in those."""
+        with reading(copy.source.path_of(copy.source_member)):
+            file, rules = copy.source.open_member(copy.source_member)
+            stored = file.rows(np.arange(len(file.layout.q))).transpose(2, 0, 1)
+        layout = file.layout
+        table = np.zeros((len(layout.x), len(layout.q), len(self._codes)))
+        for position, code in enumerate(self._codes):
+            if code in copy.term.codes and code in layout.column_of:
+                table[..., position] = stored[..., layout.column_of[code]]
+        self._add_up(copy.member, table if rules.floor is None else np.maximum(table, rules.floor), layout.x)
+
+        has_same_flavours = copy.term.codes == set(self._codes) == set(copy.source.flavours)
+        # Files that give the gluon the code 0, or both 0 and 21, are not read alike by all programs.
+        if has_same_flavours and 0 not in layout.codes:
+            self._save_member(copy.member, [self.headers.of_copy(copy, layout.codes), file.body.rstrip(), b"\n"])
+        else:
+            q_knots = np.concatenate([np.arange(block.start, block.stop) for block in blocks_of(layout.q)])
+            kept = Layout(layout.x, layout.q[q_knots], self._codes)
+            blocks = self._blocks(copy.member, table[:, q_knots], kept, formatting.MOST_DIGITS)
+            self._save_member(copy.member, [self.headers.of_copy(copy, self._codes), *blocks])
+
+    def compute(self, batch: Batch, tables: Tables, start: int) -> None:
+        """Write a few members of a batch, from the one at `start`."""
+        for position, table in enumerate(tables(slice(start, start + _MEMBERS_AT_ONCE)), start):
+            member = int(batch.members[position])
+            self._add_up(member, table, batch.layout.x)
+            blocks = self._blocks(member, table, batch.layout, batch.digits)
+            self._save_member(member, [self.headers.of_computed(batch, position), *blocks])
+
+    def _save_member(self, member: int, parts: list[bytes]) -> None:
+        self.save(f"{self._folder.name}_{member:04d}.dat", b"".join(parts))
+
+    def _blocks(self, member: int, table: Array, layout: Layout, digits: int) -> list[bytes]:
+        """The pieces of the text of a member's blocks, from its table [x knot, Q knot, flavour]."""
+        x_line = " ".join(map(repr, layout.x.tolist()))
+        codes_line = " ".join(map(str, layout.codes))
+        parts = []
+        for block in blocks_of(layout.q):
+            q_line = " ".join(map(repr, layout.q[block].tolist()))
+            try:
+                rows = formatting.format_rows(table[:, block].reshape(-1, len(layout.codes)), digits)
+            except ValueError as error:
+                raise InputError(f"Cannot write member {member} of {self._folder.name}: {error}.") from None
+            parts += [f"{x_line}\n{q_line}\n{codes_line}".encode(), rows, b"\n---\n"]
+        return parts
+
+    def _add_up(self, member: int, table: Array, x: Array) -> None:
+        """Sum a table [x knot, Q knot, flavour] by region of x and by flavour."""
+        sums = np.ones(table.shape[1]) @ _sizes(table)  # [x knot, flavour]
+        self._by_region[member] = [sums[(low < x) & (x <= high)].sum() for low, high in pairwise(_X_REGIONS)]
+        self._by_flavour[member] = sums.sum(axis=0)
+
+    def sums(self) -> dict[str, Array]:
+        """Each member's sums over its knots, for the summary."""
+        names = [f"x_{low:g}_to_{high:g}" for low, high in pairwise(_X_REGIONS)]
+        names += [f"flavour_{code}" for code in self._codes]
+        return dict(zip(names, np.hstack([self._by_region, self._by_flavour]).T, strict=True))
 
 
-def _described(pdf: PdfSet, couplings: Couplings) -> dict[str, Array]:
+def _sizes(values: Array) -> Array:
+    """|x·f| + x·f/2. A sum of these sees a change of sign, yet nothing in it cancels."""
+    return np.asarray(np.maximum(1.5 * values, -0.5 * values))
+
+
+def _sums_of_values(values: Array) -> dict[str, Array]:
+    """Sums that do not depend on the knots, from `values` [member, scale, flavour, x] at fixed points.
+
+    There is one for each scale and third of the points. Each flavour has another weight, so that a swap shows.
+    """
+    weighted = np.linspace(1, 2, values.shape[2]) @ _sizes(values)  # [member, scale, x]
+    sums = {}
+    for scale in range(values.shape[1]):
+        for region, part in enumerate(np.array_split(weighted[:, scale], 3, axis=1)):
+            sums[f"value_q{scale + 1}_x{region + 1}"] = part.sum(axis=1)
+    return sums
+
+
+def _described(pdf: PdfSet, alphas_at_z: Array) -> dict[str, Array]:
     """What the headers say of each member, for the summary."""
     errors = pdf.errors
     weights = np.zeros(pdf.members)
     if errors.count:
         weights[1 : errors.count + 1] = errors.probabilities
     return {
-        "alphas_mz": couplings.at_z,
+        "alphas_mz": alphas_at_z,
         "weight": weights,
         "error_scale": np.full(pdf.members, errors.to_one_sigma),
-        "error_type": np.full(pdf.members, _error_keys(pdf)["ErrorType"]),
+        "error_type": np.full(pdf.members, error_type(pdf)),
     }
-
-
-def write_lhapdf(pdf: PdfSet, folder: Path, remarks: Mapping[str, Any] | None = None) -> WrittenSet:
-    """Write the set into a new folder, whose name it takes. The caller moves it into place when whole."""
-    name = folder.name
-    x, q = writing_knots(pdf)
-    couplings = pdf.couplings()
-    errors = pdf.errors
-    data_replicas = pdf.data_replicas() if errors.is_monte_carlo else None
-    shared_coupling = _coupling_keys(couplings, 0)
-    slab_bytes = 8 * len(pdf.flavours) * len(x)  # of one member at one scale
-    folder.mkdir(parents=True)
-
-    def save(file: str, content: bytes) -> tuple[str, str]:
-        (folder / file).write_bytes(content)
-        return file, sha256(content)
-
-    def member_header(member: int) -> bytes:
-        keys: dict[str, Any] = {"PdfType": "central"}
-        if 0 < member <= errors.count:
-            keys["PdfType"] = "replica" if errors.is_monte_carlo else "error"
-            if data_replicas is not None:
-                keys["FromMCReplica"] = int(data_replicas[member - 1])
-        keys["Format"] = "lhagrid1"
-        own_coupling = _coupling_keys(couplings, member)
-        if own_coupling != shared_coupling:
-            keys |= own_coupling
-        return _yaml(keys) + b"---\n"
-
-    def computed_blocks(member: int) -> bytes:
-        offsets = [slab_bytes * (knot * pdf.members + member) for knot in range(len(q))]
-        slabs = b"".join(os.pread(scratch.fileno(), slab_bytes, offset) for offset in offsets)
-        table = np.frombuffer(slabs).reshape(len(q), len(pdf.flavours), len(x))
-        try:
-            return _blocks(table.transpose(2, 0, 1), x, q, pdf.flavours)
-        except ValueError as error:
-            raise InputError(f"Cannot write member {member} of {name}: {error}.") from None
-
-    def write_member(member: int) -> tuple[str, str]:
-        copied = pdf.member_blocks(member) if member > 0 else None
-        return save(f"{name}_{member:04d}.dat", member_header(member) + (copied or computed_blocks(member)))
-
-    with tempfile.TemporaryFile(dir=folder) as scratch:
-        sums = _spill(pdf, x, q, scratch)
-        checksums = in_threads(write_member, range(pdf.members))
-    checksums.append(save(f"{name}.info", _yaml(_set_keys(pdf, x, q, remarks or {}) | shared_coupling)))
-    return WrittenSet(name, dict(checksums), sums | _described(pdf, couplings), pdf.domain)

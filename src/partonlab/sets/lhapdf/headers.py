@@ -1,0 +1,225 @@
+"""The .info file and the member headers of a written set, which LHAPDF, NeoPDF and validphys must all read alike."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import yaml
+
+from partonlab.errors import InputError
+from partonlab.sets.base import PdfSet
+from partonlab.sets.coupling import Couplings, Knots
+from partonlab.sets.derived import DerivedSet
+from partonlab.sets.lhapdf import inheritance
+from partonlab.sets.lhapdf.description import TOY_SENTENCE, description
+from partonlab.sets.lhapdf.grid_set import GridSet
+from partonlab.sets.lhapdf.info import NOTICES_KEY
+from partonlab.sets.lhapdf.interpolation import blocks_of
+from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.plan import Batch, Copy, Plan
+from partonlab.sets.origin import HESSIAN_KEY, hessian_origin
+from partonlab.sets.theory import MIXED_ORDERS, MIXED_ORDERS_KEY, perturbative_order, physics_keys
+from partonlab.statistics.uncertainty import ONE_SIGMA
+
+_FORCE_POSITIVE = {None: 0, 0.0: 1, 1e-10: 2}  # by the least value that LHAPDF then gives
+
+
+def as_yaml(keys: Mapping[str, Any]) -> bytes:
+    """A header. LHAPDF wants one line a key, which only lists in flow style give."""
+    lines = (
+        yaml.dump(
+            {key: value},
+            Dumper=yaml.CSafeDumper,
+            default_flow_style=None if isinstance(value, list) else False,
+            width=2**30,
+            allow_unicode=True,
+        )
+        for key, value in keys.items()
+    )
+    return "".join(lines).encode()
+
+
+def error_type(pdf: PdfSet) -> str:
+    """The ErrorType. LHAPDF refuses uncertainties for a type that it does not know, rather than ignore weights."""
+    if pdf.errors.weights is not None:
+        return "+".join(("weighted_replicas", *pdf.variations))
+    return str(pdf.info.get("ErrorType", pdf.kind)).lower()
+
+
+def _error_keys(pdf: PdfSet) -> dict[str, Any]:
+    """The keys that say how the members express an uncertainty."""
+    keys: dict[str, Any] = {"ErrorType": error_type(pdf)}
+    if pdf.errors.weights is not None:
+        keys["ReplicaWeights"] = pdf.errors.weights.tolist()
+    # validphys rejects a level on replicas, and takes a Hessian set without one for 68.0%, not 1σ.
+    if pdf.kind != "replicas" and "ErrorConfLevel" in pdf.info:
+        keys["ErrorConfLevel"] = float(pdf.info["ErrorConfLevel"])
+    elif pdf.kind in ("hessian", "symmhessian"):
+        keys["ErrorConfLevel"] = 100 * ONE_SIGMA
+    return keys
+
+
+def _range_keys(domain: Domain) -> dict[str, Any]:
+    return {"XMin": domain.xmin, "XMax": domain.xmax, "QMin": domain.qmin, "QMax": domain.qmax}
+
+
+def _theory_keys(pdf: PdfSet) -> dict[str, Any]:
+    """The physics. NeoPDF refuses a negative order, so a mixture has its lowest one and a key that says so."""
+    keys = physics_keys([pdf])
+    if keys.get("OrderQCD") == MIXED_ORDERS:
+        orders = {perturbative_order(part) for part in pdf.ancestry()}
+        keys["OrderQCD"] = min((order for order in orders if order is not None and order >= 0), default=0)
+        keys[MIXED_ORDERS_KEY] = True
+    return keys
+
+
+def _origin_keys(pdf: PdfSet) -> dict[str, Any]:
+    """How the set was made, from whose work, and what its users must be told."""
+    steps = [step for step in pdf.ancestry() if isinstance(step, DerivedSet)]
+    stored = [source for source in pdf.ancestry() if source.files]
+    credits = [
+        f"{source.name}: {source.info.get('Authors', 'authors not given')} "
+        f"({source.info.get('Reference', 'no reference')})"
+        for source in stored
+    ]
+    notices = [notice for step in steps for notice in step.definition.method.notices(step)]
+    notices += [notice for source in stored for notice in source.written_notices()]
+    lists = {"Derivation": [str(step.definition) for step in steps], "Sources": credits, NOTICES_KEY: notices}
+    keys: dict[str, Any] = {key: [" ".join(text.split()) for text in texts] for key, texts in lists.items() if texts}
+    if pdf.kind == "replicas" and pdf.sources:
+        keys[HESSIAN_KEY] = hessian_origin(pdf) is not None
+    return keys | ({"Toy": True} if pdf.is_toy else {})
+
+
+@lru_cache(maxsize=16)
+def _coupling_lines(knots: Knots, values: tuple[float, ...]) -> bytes:
+    """A table of α_s. LHAPDF reads past the end of a block with fewer than three knots, so none has."""
+    q: list[float] = []
+    alphas: list[float] = []
+    for block in blocks_of(np.array(knots)):
+        q += knots[block]
+        alphas += values[block]
+        if block.stop - block.start == 2:
+            q.insert(-1, float(np.sqrt(q[-2] * q[-1])))
+            alphas.insert(-1, (alphas[-2] + alphas[-1]) / 2)
+    return as_yaml({"AlphaS_Qs": q, "AlphaS_Vals": [float(f"{value:.12g}") for value in alphas]})
+
+
+def _whole_couplings(pdf: PdfSet) -> Couplings:
+    """Every member's α_s. A variation member's broken table, which predictions can do without, is refused here."""
+    couplings = pdf.couplings()
+    if np.isnan(couplings.at_z).any():
+        for source in pdf.ancestry():
+            for member in range(source.errors.count + 1, source.members):
+                if isinstance(source, GridSet):
+                    source.coupling_of(member)
+        raise InputError(f"{pdf.name} cannot be written: the α_s of a member is not a number.")
+    return couplings
+
+
+class Headers:
+    """`remarks` are further keys, and `given` are the runcard's, which replace any others."""
+
+    def __init__(self, pdf: PdfSet, plan: Plan, remarks: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+        self._pdf = pdf
+        self._errors = pdf.errors
+        self.couplings = _whole_couplings(pdf)
+        self._data_replicas = pdf.data_replicas() if self._errors.is_monte_carlo else None
+        self._tables = [
+            _coupling_lines(knots, tuple(values.tolist()))
+            for knots, values in zip(self.couplings.knots, self.couplings.values, strict=True)
+        ]
+        # NeoPDF reads a member's own table only if the .info file has none.
+        self._shares_table = len(set(self._tables)) == 1
+        self._keys = self._set_keys(plan, remarks, given)
+
+    def info(self) -> bytes:
+        """The .info file."""
+        return as_yaml(self._keys) + (self._tables[0] if self._shares_table else b"")
+
+    def _set_keys(self, plan: Plan, remarks: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        pdf = self._pdf
+        # A warning is not the runcard's to leave out.
+        sentences = [given.get("SetDesc", description(pdf)), remarks.get("Warning", "")]
+        if pdf.is_toy and (pdf.sources or "SetDesc" in given):
+            sentences.insert(0, TOY_SENTENCE)
+        # ForcePositive is the set's only if every member but a mean is a copy that has it.
+        floors = {copy.term.rules.floor for copy in plan.copies}
+        is_all_copied = len(plan.copies) >= pdf.members - self._errors.is_monte_carlo
+        keys = {
+            "SetDesc": " ".join(" ".join(sentences).split()),
+            **{key: value for key, value in given.items() if key != "SetDesc"},
+            "WrittenBy": "partonlab",
+            **_origin_keys(pdf),
+            **remarks,
+            "Format": "lhagrid1",
+            "DataVersion": given.get("DataVersion", 1),
+            "NumMembers": pdf.members,
+            **_error_keys(pdf),
+            "Flavors": list(pdf.flavours),
+            **_range_keys(pdf.domain),
+            "ForcePositive": _FORCE_POSITIVE[floors.pop()] if is_all_copied and len(floors) == 1 else 0,
+            **_theory_keys(pdf),
+            **(pdf.provenance.as_info() if pdf.provenance else {}),
+            "AlphaS_Type": "ipol",
+            "AlphaS_MZ": self._alphas_at_z(0),
+        }
+        further = {key: value for key, value in inheritance.own_keys(pdf).items() if key not in keys}
+        unknown = [key for key in inheritance.heritable_keys(pdf) if key in further and not inheritance.is_theory(key)]
+        if unknown:
+            further[inheritance.KEPT_KEY] = unknown
+        return keys | further
+
+    def _alphas_at_z(self, member: int) -> float:
+        return float(f"{self.couplings.at_z[member]:.12g}")
+
+    def of_copy(self, copy: Copy, codes: tuple[int, ...]) -> bytes:
+        """The header of a copied member, whose blocks have the flavours `codes`."""
+        rules = copy.term.rules
+        keys = _source_keys(copy.source, copy.source_member) | _range_keys(rules.layout.domain)
+        keys |= {"ForcePositive": _FORCE_POSITIVE[rules.floor], "Extrapolator": rules.extrapolator}
+        if set(codes) != set(self._pdf.flavours):
+            keys["Flavors"] = list(codes)
+        return self._member(copy.member, keys)
+
+    def of_computed(self, batch: Batch, position: int) -> bytes:
+        """The header of one member of a batch. It has the theory of its source, if it has only one."""
+        member = int(batch.members[position])
+        terms = batch.expansion.terms
+        keys = _range_keys(batch.layout.domain)
+        if len(terms) == 1 and isinstance(terms[0].source, GridSet):
+            keys |= inheritance.theory_keys(terms[0].source.info)
+            keys["Extrapolator"] = terms[0].rules.extrapolator
+        if member > self._errors.count:
+            keys |= _varied_keys(batch, position)
+        return self._member(member, keys)
+
+    def _member(self, member: int, keys: Mapping[str, Any]) -> bytes:
+        """A member's header, with those of `keys` that differ from the set's."""
+        kind = "central"
+        data_replica = ""
+        if 0 < member <= self._errors.count:
+            kind = "replica" if self._errors.is_monte_carlo else "error"
+            if self._data_replicas is not None:
+                data_replica = f"FromMCReplica: {self._data_replicas[member - 1]}\n"
+        keys = {**keys, "AlphaS_MZ": self._alphas_at_z(member)}
+        shared = {"Extrapolator": "continuation"} | self._keys
+        own = as_yaml({key: value for key, value in keys.items() if shared.get(key) != value})
+        table = b"" if self._shares_table else self._tables[member]
+        return f"PdfType: {kind}\n{data_replica}Format: lhagrid1\n".encode() + own + table + b"---\n"
+
+
+def _source_keys(source: GridSet, member: int) -> dict[str, Any]:
+    """A stored member's theory, and whatever else its own header says."""
+    return inheritance.theory_keys(source.set_keys) | inheritance.typed(source.own_keys(member))
+
+
+def _varied_keys(batch: Batch, position: int) -> dict[str, Any]:
+    """What the stored variation behind a computed one says of itself: another quark mass, for instance."""
+    found = []
+    for term in batch.expansion.terms:
+        members = term.members[term.matrix[[position]].indices]
+        if isinstance(term.source, GridSet):
+            found += [term.source.own_keys(member) for member in members if member > term.source.errors.count]
+    return inheritance.typed(found[0]) if len(found) == 1 else {}
