@@ -1,5 +1,7 @@
 """The fast paths of the reader give what the plain ones give."""
 
+import re
+
 import numpy as np
 import pytest
 import synthetic
@@ -39,7 +41,9 @@ def test_the_fast_parser_accepts_nothing_that_the_plain_one_reads_otherwise(posi
         text = clean[:at] + inserted + clean[at + removed :]
         fast = parsing._scientific_rows(text, 2, 3)
         if fast is not None:
-            np.testing.assert_allclose(fast, parsing._any_rows(text, 2, 3), rtol=3e-16)
+            np.testing.assert_allclose(
+                fast, parsing._any_rows(re.sub(rb"[\0-\t\v-\x1f]", b" ", text), 2, 3), rtol=3e-16
+            )
 
 
 @pytest.mark.parametrize("small_set_bytes", [0, 10**9])

@@ -57,6 +57,19 @@ def _layout(heads: tuple[BlockHead, ...]) -> Layout:
     return Layout(x, q, codes)
 
 
+@lru_cache(maxsize=256)
+def _runs(block_sizes: tuple[int, ...], knots: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    """Neighbouring Q knots of one block, as the block and the range of positions within it."""
+    places = [(block, position) for block, size in enumerate(block_sizes) for position in range(size)]
+    runs: list[tuple[int, int, int]] = []
+    for knot in knots:
+        block, position = places[knot]
+        continues_last = bool(runs) and (runs[-1][0], runs[-1][2]) == (block, position)
+        low = runs.pop()[1] if continues_last else position
+        runs.append((block, low, position + 1))
+    return runs
+
+
 @dataclass(frozen=True)
 class _Block:
     """Where a block lies in its file. It has a row for each x and Q knot, and Q varies fastest."""
@@ -142,13 +155,8 @@ class MemberFile:
 
     def rows(self, knots: Array) -> Array:
         """[knot, flavour, x], for increasing positions in `layout.q`."""
-        parts = []
-        first = 0
-        for block in self._blocks:
-            wanted = knots[(knots >= first) & (knots < first + block.scales)] - first
-            first += block.scales
-            runs = np.split(wanted, np.flatnonzero(np.diff(wanted) > 1) + 1) if len(wanted) else []
-            parts += [self._parse(block, int(run[0]), int(run[-1]) + 1) for run in runs]
+        runs = _runs(tuple(block.scales for block in self._blocks), tuple(knots.tolist()))
+        parts = [self._parse(self._blocks[block], low, high) for block, low, high in runs]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _parse(self, block: _Block, low: int, high: int) -> Array:

@@ -5,6 +5,7 @@ on the bytes round each decimal point, three times faster than `numpy.loadtxt`, 
 """
 
 import re
+from functools import cache
 
 import numpy as np
 
@@ -47,10 +48,18 @@ def _lookup(texts: list[str], values: Array) -> Array:
 
 
 _TWO_DIGITS = _lookup([f"{number:02d}" for number in range(100)], np.arange(100))
-# The exponents +00 to +99 are numbered 0 to 99, and −00 to −99 are 100 to 199.
+# The exponents +00 to +99 are numbered 0 to 99, and −00 to −99 are 100 to 199. A negative number adds 200.
 _EXPONENT_SIGN = _lookup(["e+", "E+", "e-", "E-"], np.array([0, 0, 100, 100]))
-_EXPONENTS = np.concatenate([np.arange(100), -np.arange(100)])
-_POWERS_OF_TEN = np.array([float(f"1e{power}") for power in range(120)])
+_NEGATIVE = 200
+
+
+@cache
+def _scalings(decimals: int) -> tuple[Array, Array]:
+    """What a whole mantissa is divided by, and then multiplied by, for each numbered exponent and sign."""
+    powers = [sign * size - decimals for sign in (1, -1) for size in range(100)]
+    divisors = np.array([float(f"1e{max(-power, 0)}") for power in powers])
+    factors = np.array([float(f"1e{max(power, 0)}") for power in powers])
+    return np.concatenate([divisors, -divisors]), np.concatenate([factors, factors])
 
 
 def _points(characters: Array) -> Array:
@@ -65,15 +74,16 @@ def _points(characters: Array) -> Array:
 def _eight_digits(digits: Array) -> Array:
     """The numbers that words of eight decimal digits spell, one digit a byte and the leading one lowest.
 
-    Neighbouring digits are joined into pairs, those into fours, and those into the eight.
+    Neighbouring digits are joined into pairs, those into fours, and those into the eight. Each step is one
+    product, which adds 10, 100 or 10,000 times a group to the next.
     """
-    pairs = (digits * 10 + (digits >> 8)) & 0x00FF00FF00FF00FF
-    fours = (pairs * 100 + (pairs >> 16)) & 0x0000FFFF0000FFFF
-    return np.asarray((fours * 10_000 + (fours >> 32)) & 0xFFFFFFFF)
+    pairs = ((digits * (10 * 2**8 + 1)) >> 8) & 0x00FF00FF00FF00FF
+    fours = ((pairs * (100 * 2**16 + 1)) >> 16) & 0x0000FFFF0000FFFF
+    return np.asarray((fours * (10_000 * 2**32 + 1)) >> 32)
 
 
 def _scientific_rows(text: bytes, rows: int, columns: int) -> Array | None:
-    """The numbers, if all are printed alike as [-]d.ddd…e±dd. Every byte of the text is accounted for."""
+    """The numbers, if all are printed alike as [-]d.ddd…e±dd. All else in the text must be blank."""
     first = _FIRST_NUMBER.match(text)
     if not first:
         return None
@@ -90,14 +100,15 @@ def _scientific_rows(text: bytes, rows: int, columns: int) -> Array | None:
         return None
 
     cell_at_each_byte = np.ndarray(len(padded) - _CELL_BYTES, f"V{_CELL_BYTES}", padded, strides=(1,))
-    cells = cell_at_each_byte[np.clip(points - _BEFORE_POINT, 0, len(cell_at_each_byte) - 1)]
+    cells = cell_at_each_byte[points - _BEFORE_POINT]
 
     def field(kind: str, offset: int) -> Array:
         """The bytes of each cell that start `offset` after its decimal point, as an integer."""
         return np.ndarray(count, kind, cells, _BEFORE_POINT + offset, (_CELL_BYTES,)).copy()
 
-    is_negative = field("u1", -2) == ord("-")
-    is_separate = (field("u1", -2) <= _SPACE) | (is_negative & (field("u1", -3) <= _SPACE))
+    before_digit = field("u1", -2)
+    is_negative = before_digit == ord("-")
+    is_separate = (before_digit <= _SPACE) | (is_negative & (field("u1", -3) <= _SPACE))
     lead = field("u1", -1) - np.uint8(ord("0"))
     # The eight bytes that end with the last decimal, with those before the first decimal cleared.
     kept_bytes = 2**64 - 2 ** (8 * (8 - decimals))
@@ -109,15 +120,16 @@ def _scientific_rows(text: bytes, rows: int, columns: int) -> Array | None:
     has_other_bytes = np.bitwise_or.reduce(digits | (digits + 118 * _EVERY_BYTE)) & (128 * _EVERY_BYTE)
     if has_other_bytes or lead.max() > 9 or min(exponent_sign.min(), exponent_size.min()) < 0 or not is_separate.all():
         return None
-    blanks = sum(np.count_nonzero(characters == ord(blank)) for blank in " \t\r") + rows
-    if blanks + count * len("0.e+00") + count * decimals + np.count_nonzero(is_negative) != len(padded):
+    in_numbers = count * (len("0.e+00") + decimals) + np.count_nonzero(is_negative)
+    if np.count_nonzero(characters > _SPACE) != in_numbers:
         return None
 
     # The mantissa is an exact integer, and so are the powers of ten up to 10²², which makes the result the nearest
     # float, as `float` gives it. Beyond those it may be the next one.
-    mantissa = (_eight_digits(digits).view(np.int64) + lead * np.int64(10**decimals)).astype(float)
-    exponent = (exponent_sign + exponent_size).astype(np.intp)
-    powers = _EXPONENTS - decimals
-    values = mantissa / _POWERS_OF_TEN[np.maximum(-powers, 0)].take(exponent)
-    values *= _POWERS_OF_TEN[np.maximum(powers, 0)].take(exponent)
-    return np.asarray(np.negative(values, out=values, where=is_negative).reshape(rows, columns))
+    mantissa = _eight_digits(digits).view(np.int64).astype(float) + lead * 10.0**decimals
+    scaling = (exponent_sign + exponent_size + is_negative * np.int16(_NEGATIVE)).astype(np.intp)
+    divisors, factors = _scalings(decimals)
+    values = mantissa / divisors.take(scaling)
+    if exponent_size.max() > decimals:
+        values *= factors.take(scaling)
+    return np.asarray(values.reshape(rows, columns))
