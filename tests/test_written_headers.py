@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +173,28 @@ def test_two_sets_cannot_share_an_index(run):
     synthetic.write_set("two")
     status, printed = run("pdfs: [one, two]\nheader: {SetIndex: 7}\nactions_: [pdfs write_set]")
     assert status == 1 and "one and two would both have SetIndex: 7" in printed
+
+
+def test_the_archive_holds_the_set_and_is_the_same_each_time():
+    synthetic.write_set("source")
+    first = API.write_set(pdf=REDUCED, set_name="packed", tarball=True, output_path="first")
+    umask = os.umask(0o077)
+    try:
+        API.write_set(pdf=REDUCED, set_name="packed", tarball=True, output_path="second")
+    finally:
+        os.umask(umask)
+    assert Path("first/sets/packed.tar.gz").read_bytes() == Path("second/sets/packed.tar.gz").read_bytes()
+    with tarfile.open("first/sets/packed.tar.gz") as tar:
+        assert {entry.mtime for entry in tar} == {946_684_800}
+        contents = {entry.name: tar.extractfile(entry).read() for entry in tar if entry.isfile()}
+    assert contents == {f"packed/{path.name}": path.read_bytes() for path in first.iterdir()}
+    with pytest.raises(InputError, match=r"packed\.tar\.gz holds the packed that this would replace"):
+        API.write_set(pdf="source", set_name="packed", output_path="first")
+
+
+def test_the_report_shows_the_check(run):
+    synthetic.write_set("source")
+    assert run("pdf: source\ntarball: true\nactions_: [write_set]")[0] == 0
+    page = Path("output/index.html").read_text(encoding="utf-8")
+    assert "read back and compared with the set in memory at 1050 points: every member agreed" in page
+    assert run.command("rerun", "output")[0] == 0

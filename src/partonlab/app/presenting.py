@@ -68,7 +68,8 @@ def _written_note(written: WrittenSet) -> Note:
     couplings = " to ".join(dict.fromkeys(f"{value:.4f}" for value in (alphas.min(), alphas.max())))
     return Note(
         f"Written as the LHAPDF set sets/{written.name}: {len(alphas)} members with α_s(M_Z) = {couplings}, valid "
-        f"for x from {domain.xmin:.3g} and Q from {domain.qmin:.4g} to {domain.qmax:.6g} GeV."
+        f"for x from {domain.xmin:.3g} and Q from {domain.qmin:.4g} to {domain.qmax:.6g} GeV. "
+        f"{written.assurance}"
     )
 
 

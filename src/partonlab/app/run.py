@@ -170,6 +170,9 @@ class Run:
         """Take a set that a task wrote into the output folder's care."""
         self.output.adopt(f"sets/{written.name}", joint_checksum(written.checksums))
         self.set_writers[f"sets/{written.name}"] = task
+        if written.tarball_checksum:
+            self.output.adopt(f"sets/{written.name}.tar.gz", written.tarball_checksum)
+            self.set_writers[f"sets/{written.name}.tar.gz"] = task
 
     def revised_methods(self, task: Task) -> dict[str, tuple[int, int]]:
         """In a rerun, the archived and the present revision of each revised method that a task's result depends on."""

@@ -94,10 +94,12 @@ def _distance(case: Case, name: str, folder: Path | None) -> tuple[float, str] |
 
 
 def _has_several_grids(case: Case, name: str) -> bool:
-    """Whether a set is made from members on different knots, among which the writer has to choose."""
+    """Whether a set is made from members that are clipped or on different knots, so the writer chose its knots."""
     stored = [pdf for pdf in sets_of(case.task_of(name)) if not pdf.sources]
     layouts = [layout for pdf in stored for layout in pdf.own_layouts()]
-    return len({(layout.x.tobytes(), layout.q.tobytes()) for layout in layouts}) > 1
+    return len({(layout.x.tobytes(), layout.q.tobytes()) for layout in layouts}) > 1 or any(
+        pdf.is_clipped for pdf in stored
+    )
 
 
 def _judge_other_knots(case: Case, name: str, folder: Path | None, old: Table, new: Table) -> Verdict | None:

@@ -18,7 +18,7 @@ from partonlab.sets.lhapdf.info import NOTICES_KEY
 from partonlab.sets.lhapdf.interpolation import blocks_of
 from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.lhapdf.plan import Batch, Copy, Plan
-from partonlab.sets.origin import HESSIAN_KEY, hessian_origin
+from partonlab.sets.origin import update_keys
 from partonlab.sets.theory import MIXED_ORDERS, MIXED_ORDERS_KEY, perturbative_order, physics_keys
 from partonlab.statistics.uncertainty import ONE_SIGMA
 
@@ -87,8 +87,8 @@ def _origin_keys(pdf: PdfSet) -> dict[str, Any]:
     notices += [notice for source in stored for notice in source.written_notices()]
     lists = {"Derivation": [str(step.definition) for step in steps], "Sources": credits, NOTICES_KEY: notices}
     keys: dict[str, Any] = {key: [" ".join(text.split()) for text in texts] for key, texts in lists.items() if texts}
-    if pdf.kind == "replicas" and pdf.sources:
-        keys[HESSIAN_KEY] = hessian_origin(pdf) is not None
+    if stored:
+        keys |= update_keys(pdf)
     return keys | ({"Toy": True} if pdf.is_toy else {})
 
 
