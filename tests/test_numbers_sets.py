@@ -348,8 +348,8 @@ def test_effective_exponents_and_their_ranges(shown, mc):
     for row, (name, values) in enumerate(curves.items()):
         figure = found[f"plot_{name}_eff_g"]
         assert_band(figure, "fit", fit, values, rtol=2e-4)
-        close(figure["fit: previous range"].dropna().unique(), previous[row])
-        close(figure["fit: next range"].dropna().unique(), following[row], 1e-4)
+        close(figure.filter(like="previous range").dropna().iloc[0], previous[row])
+        close(figure.filter(like="next range").dropna().iloc[0], following[row], 1e-4)
     with pytest.raises(InputError, match="not an n3fit fit"):
         API.effective_exponents_table(pdf=mc.folder)
 

@@ -20,6 +20,7 @@ from partonlab.sets.window import Window
 from partonlab.statistics import shapes
 
 _EXPONENT = Label("exponent", "Exponent", {"alpha": r"$\alpha$", "beta": r"$\beta$"})
+_RANGE_DASHES = {"previous": 2, "next": 3}  # dotted and dash-dotted
 _SINGLET_SECTOR = ("Sigma", "g")
 
 
@@ -124,14 +125,14 @@ def _next_ranges(pdf: PdfSet, window: Window, exponent: str) -> Array:
 
 
 def _range_lines(pdf: PdfSet, position: int, x: Array, which: str, ends: Iterable[float]) -> list[Curve]:
-    """The two ends of a range, as one horizontal line broken in two; nothing if the range is not defined."""
-    low, high = ends
-    if np.isnan([low, high]).any():
-        return []
-    there_and_back = x[[0, -1, -1, -1, 0]]
-    heights = np.array([low, low, np.nan, high, high])
-    dash = 2 if which == "previous" else 3
-    return [Curve(f"{pdf.label}: {which} range", there_and_back, heights, position, dash=dash, owner=pdf.label)]
+    """The ends of a range as horizontal lines, the lower first. They share one entry of the legend."""
+    label = f"{pdf.label}: {which} range"
+    dash = _RANGE_DASHES[which]
+    return [
+        Curve(label, x[[0, -1]], np.full(2, end), position, dash=dash, owner=pdf.label)
+        for end in ends
+        if not np.isnan(end)
+    ]
 
 
 def _effective_figures(
