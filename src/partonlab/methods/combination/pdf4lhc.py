@@ -12,6 +12,7 @@ from partonlab.methods.base import listed
 from partonlab.methods.combination.base import ACCEPT, Combination, Estimates, equal_weights
 from partonlab.methods.combination.criteria import require_compatible
 from partonlab.methods.options import SEED, size_option
+from partonlab.methods.sampling.base import draws_changed
 from partonlab.methods.sampling.watt_thorne import WattThorne
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Traits, Weights
@@ -49,6 +50,9 @@ class Pdf4lhc(Combination):
 
     def describe(self, definition: Definition) -> str:
         return f"A PDF4LHC-style combination of {listed(definition.sources)}, with an equal share of each"
+
+    def differs_from(self, revision: int, definition: Definition) -> bool:
+        return draws_changed(definition)
 
     def checked(self, definition: Definition) -> Definition:
         require_compatible(definition.sources, definition["accept"])
