@@ -9,7 +9,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import data_folder, fastest, partonlab, report
+import numpy as np
+from harness import data_folder, partonlab, report
 
 SET = "NNPDF30_nlo_as_0118"
 # One grid of each kind, with the factor by which we aim to be faster.
@@ -42,21 +43,32 @@ def without_downloads(folder):
     return os.environ | {"XDG_CONFIG_HOME": str(folder)}
 
 
-def seconds(command, repeats, **options):
-    return fastest(lambda: subprocess.run(command, check=True, capture_output=True, **options), repeats)
+def as_installed(folder):
+    """An environment in which Python keeps its compiled modules, as it does for an installed package."""
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
+
+
+def seconds(command, **options):
+    """The time that a process takes, and its CPU time."""
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True, **options)
+    spent = np.subtract(os.times(), before)
+    return spent[4], spent[2] + spent[3]
 
 
 def compare(grid, target, folder):
     path = f"{data_folder() / grid}.pineappl.lz4"
     runcard = {"pdf": SET, "observable": path, "extrapolate": True, "actions_": ["predictions_table"]}
     (folder / "card.yaml").write_text(json.dumps(runcard))
-    ours = seconds(partonlab("card.yaml"), 3, cwd=folder)
-    theirs = seconds(["pineappl", "uncert", "--conv-fun", path, SET], 1, env=without_downloads(folder))
-    what = f"{Path(grid).name} ({ours:.2f} s): faster than pineappl ({theirs:.1f} s)"
-    report(what, theirs / ours, target, unit="×")
+    runs = [seconds(partonlab("card.yaml"), cwd=folder, env=as_installed(folder)) for _ in range(2)]
+    ours, our_cpu = np.min(runs, axis=0)
+    theirs, their_cpu = seconds(["pineappl", "uncert", "--conv-fun", path, SET], env=without_downloads(folder))
+    times = f"{ours:.2f} s against {theirs:.1f} s; CPU {our_cpu:.2f} s, {their_cpu:.1f} s"
+    report(f"{Path(grid).name} ({times})", theirs / ours, target, unit="×")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        print(f"Faster than `pineappl uncert --conv-fun`, with the 101 members of {SET}:")
         for grid, target in TARGETS.items():
             compare(grid, target, Path(scratch))

@@ -1,5 +1,7 @@
 """The numbers that the actions on observables show, against LHAPDF, PineAPPL and plain NumPy."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import synthetic
@@ -251,3 +253,11 @@ def test_a_grid_in_two_variables_is_drawn_against_the_second(shown):
     assert_allclose(
         shown("plot_predictions", **keys)["plot_predictions"].iloc[:, :2].T, [[1, 2, 3, 4], central], TOLERANCE
     )
+
+
+def test_the_page_says_when_a_table_is_combined_linearly(shown):
+    synthetic.write_set("prior", 9)
+    np.savetxt("table.txt", np.random.default_rng(0).normal(size=(9, 2)))
+    for method, is_said in (("cmc", False), ("mc2h", True)):
+        shown("predictions_table", pdf={"compress": "prior", "method": method, "size": 3}, observable="table.txt")
+        assert ("are linear: each is" in Path("output/index.html").read_text(encoding="utf-8")) == is_said
