@@ -70,7 +70,7 @@ KEYS = {
     "bootstrap_samples": Key("The number of resamples.", integer(2, limits.RESAMPLES), 200),
     "permutations": Key("The number of random pairings in the permutation test.", integer(1, limits.RESAMPLES), 999),
     "kinematics": Key(
-        "A table with the columns dataset, x and Q2. By default the toy fits' data.",
+        "A table with the columns dataset, x and Q2. For the toy fits, their own data by default.",
         parsers.text,
         None,
         bind=_open_kinematics,
