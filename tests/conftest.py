@@ -96,7 +96,9 @@ def run(capsys):
         return run.command("card.yaml", "--formats", "png", *options)
 
     def command(*arguments):
-        status = main([*map(str, arguments), *(() if arguments[0] == "example" else ("--jobs", "1"))])
+        status = main(
+            [*map(str, arguments), *(() if arguments[0] in ("example", "unpack", "diff") else ("--jobs", "1"))]
+        )
         printed = capsys.readouterr()
         return status, printed.out + printed.err
 

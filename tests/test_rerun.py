@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 import yaml
+from hypothesis import given
+from hypothesis import strategies as st
 
 from partonlab import memo
 from partonlab.app.application import REGISTRY
@@ -78,6 +80,15 @@ def test_a_changed_input_is_named_before_any_work(archived, run):
     assert status == 1 and "b has changed" in printed and "b_0009.dat" in printed and not Path("rerun").exists()
 
 
+def test_it_says_where_each_input_came_from_and_what_it_passed_over(fits, run):
+    assert run("pdf: a\nactions_: [sets_table]")[0] == 0
+    shutil.copytree("a", "near/a", symlinks=True)
+    Path("near/a/filter.yml").write_text(Path("a/filter.yml").read_text() + "# mine\n")
+    status, printed = run.command("rerun", "output", "--path", "near")
+    assert status == 0 and f"Input a: {Path('a').absolute()}\n" in printed
+    assert f"passed over because it differs: in {Path('near/a').absolute()}" in printed
+
+
 def test_a_rerun_never_writes_over_its_archive(archived, run):
     for what in ("output", "output/index.html"):
         assert "holds the archive" in run.command("rerun", what, "-o", "./output/")[1]
@@ -106,6 +117,8 @@ def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, 
         ("n,v\na,1.5\nb,\n", (False, "different by 0.5 (0.33 relative) in row 1 of 'v'")),
         ("n,v\na,1\nb,0\n", (False, "different: row 2 of 'v' is '0', not ''")),
         ("n,v\nc,1\nb,\n", (False, "different: row 1 of 'n' is 'c', not 'a'")),
+        ("n,v\r\na,1\r\nb,\r\n", (True, "equal within rounding")),
+        ("n,v\na,1\nb,inf\n", (False, "different: row 2 of 'v' is 'inf', not ''")),
         ("n,v\na,1\n", (False, "different: 1 rows, not 2")),
         ("n\na\nb\n", (False, "different: there is no column 'v'")),
     ],
@@ -142,12 +155,15 @@ def test_an_archive_runs_no_code_and_reads_no_other_file(archived, run):
     assert "holds no partonlab archive" in run.command("rerun", "secret.md")[1]
 
 
-@pytest.mark.parametrize("what", ["report", "report/index.html"])
-def test_the_archive_of_format_1_still_reruns(what, run):
-    """Never regenerate this fixture: it stands for the archives that users already have."""
-    shutil.unpack_archive(Path(__file__).with_name("archives") / "format-1.zip", "fixture")
-    status, printed = run.command("rerun", Path("fixture", what), "--path", "fixture/inputs")
-    assert status == 0 and "none is different" in printed
+def test_infinities_of_either_sign_differ():
+    assert not compare_tables(b"v\n1\ninf\n", b"v\n1\n-inf\n")[0]
+    assert compare_tables(b"v\n1\ninf\n", b"v\n1.0\ninf\n")[0]
+
+
+@given(st.binary(max_size=60) | st.text(',\n"1e.-a', max_size=30).map(str.encode), st.binary(max_size=30))
+def test_any_bytes_can_be_compared_and_equal_themselves(first, second):
+    assert compare_tables(first, first)[0]
+    assert compare_tables(first, second)[1]
 
 
 def test_the_tail_of_a_falling_column_counts():

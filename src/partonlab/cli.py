@@ -165,19 +165,22 @@ def _diff(arguments: Sequence[str]) -> int:
 def _example(arguments: Sequence[str]) -> int:
     description = "List the shipped runcards, or copy one here to edit."
     parser = argparse.ArgumentParser("partonlab example", description=description)
-    parser.add_argument("name", nargs="?", metavar="NAME", help="a runcard, or a template such as correlations.md")
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a runcard, a template or paper.mplstyle")
     name = parser.parse_args(arguments).name
     examples = {path.stem: path for path in sorted(EXAMPLES.glob("*.yaml"))}
     templates = {path.name: path for path in sorted(EXAMPLES.with_name("templates").glob("*.md"))}
+    styles = {path.name: path for path in EXAMPLES.with_name("plots").glob("paper.mplstyle")}
     if name is None:
         for stem, path in examples.items():
             print(f"{stem:<20}{read_text(path).splitlines()[0].lstrip('# ')}")
-        print(f"\nTemplates: {', '.join(templates)}\n`partonlab example NAME` copies one here.")
+        print(f"\nTemplates: {', '.join(templates)}\nStyles: {', '.join(styles)}")
+        print("`partonlab example NAME` copies one here.")
         return 0
 
-    source = (examples | templates).get(name.removesuffix(".yaml"))
+    offered = examples | templates | styles
+    source = offered.get(name.removesuffix(".yaml"))
     if source is None:
-        raise InputError(f"There is no example '{name}'.{did_you_mean(name, examples | templates)}")
+        raise InputError(f"There is no example '{name}'.{did_you_mean(name, offered)}")
     target = Path(source.name)
     is_there = target.is_file() and target.read_bytes() == source.read_bytes()
     if not is_there:

@@ -19,12 +19,12 @@ from partonlab.sets.derived import DerivedSet
 from partonlab.sets.fits.pairing import Pairing
 
 
-def _pairings(tasks: Sequence[Task]) -> dict[tuple[str, ...], Pairing]:
+def _pairings(tasks: Sequence[Task]) -> dict[tuple[Any, ...], Pairing]:
     """The distinct pairings that these tasks use."""
     found = {}
     for pair in of_type(Pairing, tasks):
         fingerprints = [pdf.fingerprint for pdf in pair.sets]
-        found[pair.label, pair.mode, *fingerprints] = pair
+        found[pair.label, pair.mode, pair.is_declared_refits, *fingerprints] = pair
     return found
 
 

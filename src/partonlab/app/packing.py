@@ -2,10 +2,12 @@
 
 import base64
 import gzip
+import hashlib
 import importlib.metadata
 import io
 import logging
 import math
+import os
 import platform
 import sys
 import zipfile
@@ -22,7 +24,7 @@ from partonlab.app.archive import FORMAT, LOCKFILE, RUNCARD, sample_name
 from partonlab.app.output import OutputFolder
 from partonlab.app.page import parse_page
 from partonlab.errors import InputError
-from partonlab.files import joint_checksum, sha256
+from partonlab.files import joint_checksum
 from partonlab.report.blocks import Colophon, FigureBlock, Report, TableBlock
 from partonlab.report.text import as_file_name
 
@@ -56,9 +58,14 @@ def versions() -> dict[str, str]:
 @cache
 def build_checksum() -> str:
     """Of partonlab's own source. Between releases, wording and layout change while the version does not."""
-    package = Path(partonlab.__file__).parent
-    sources = [*package.rglob("*.py"), *package.glob("report/*.css")]
-    return joint_checksum({path.relative_to(package).as_posix(): sha256(path.read_bytes()) for path in sources})
+    checksum = hashlib.sha256()
+    for folder, subfolders, names in os.walk(partonlab.__path__[0]):  # pathlib would take several times as long
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+        for name in sorted(names):
+            if name.endswith((".py", ".css")):
+                with open(f"{folder}/{name}", "rb", buffering=0) as source:  # noqa: PTH123
+                    checksum.update(source.read())
+    return checksum.hexdigest()
 
 
 def source_files(

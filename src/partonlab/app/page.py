@@ -6,6 +6,7 @@ This must read the pages of every release. docs/archives.md lists the markup tha
 import base64
 import binascii
 import hashlib
+import html
 import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
@@ -137,7 +138,8 @@ class _Reader(HTMLParser):
             self._exhibit = None
 
     def handle_data(self, data: str) -> None:
-        self._add_to_seal(data)
+        # Mail may spell any character as a reference, which within <style> the parser leaves as it is.
+        self._add_to_seal(html.unescape(data) if self._open[-1:] == ["style"] else data)
         if not self._download:
             self._text.append(data)
 

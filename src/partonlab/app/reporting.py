@@ -29,6 +29,7 @@ from partonlab.files import InputFiles, sha256
 from partonlab.places import place
 from partonlab.plots.pixels import renderer
 from partonlab.report.blocks import Block, Note, Report
+from partonlab.report.front_matter import report_of
 from partonlab.sets.ledger import keeping
 
 log = logging.getLogger(__name__)
@@ -120,8 +121,7 @@ class ReportRun(Run):
 
     def _report(self) -> Report:
         notes: list[Block] = [_TOY_NOTE] if application.uses_toys(self.tasks) else []
-        byline = [value for key, value in self._meta.items() if key != "title"]
-        return Report(self._meta.get("title", "partonlab report"), byline, notes + self.presenter.blocks())
+        return report_of(self._meta, notes + self.presenter.blocks())
 
     def _results(self) -> dict[str, str]:
         """The checksum of each table, figure's numbers, set and value."""

@@ -109,8 +109,13 @@ def rerun(
         runcard = Runcard(archive.text(RUNCARD), RUNCARD, templates, archive.path, carried)
         finder = Finder([], TOYS, hashing=True, pinned=pinned)
         setting = Setting(finder, look, Extensions.load(providers), Defaults(lock["defaults"]), ledger)
-        run = ReportRun(runcard, setting, output)
-        run.write(resources)
+        try:
+            run = ReportRun(runcard, setting, output)
+            run.write(resources)
+        except InputError as error:
+            if archive.release != versions()["partonlab"]:
+                error.message += f"\n  The report was made by partonlab {archive.release}, which may still rerun it."
+            raise
 
     case = Case(archive, Archive.read(run.output.path), run)
     _say_what_was_used(case)

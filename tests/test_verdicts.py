@@ -1,0 +1,253 @@
+"""A rerun vouches for all that the reader of a report sees, and for nothing else."""
+
+import base64
+import quopri
+import re
+import shutil
+import textwrap
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+import synthetic
+import yaml
+
+import partonlab
+from partonlab import limits
+from partonlab.app import packing
+from partonlab.app.archive import Archive
+from partonlab.app.page import parse_page
+from partonlab.app.verdicts import revisions
+from partonlab.providers import values
+from partonlab.sets.lhapdf.layout import Evaluator
+
+CARD = """pdf: s
+flavours: [g]
+xgrid: [0.01, 0.1]
+set_name: copy
+template_text: |
+  # Résumé
+
+  We fitted 3 times at {@Q0@} GeV.
+
+  {@pdf_table@}
+"""
+FIGURE = """from matplotlib.figure import Figure
+
+def mine():
+    figure = Figure((1.5, 1.5))
+    figure.add_axes((0, 0, 1, 1), xticks=[], yticks=[]).plot([0, 1, 2], [0, HEIGHT, 1])
+    return figure
+"""
+
+
+@pytest.fixture
+def report(run):
+    synthetic.write_set("s")
+    assert run(CARD)[0] == 0
+    return Path("output/index.html")
+
+
+def edit(path, old, new):
+    text = Path(path).read_text(encoding="utf-8")
+    changed = re.sub(old, new, text, count=1)
+    assert changed != text
+    Path(path).write_text(changed, encoding="utf-8")
+
+
+def forge_the_seal(page):
+    """As someone who knows the format would: the lockfile is made to agree with the edited page."""
+    files = {
+        path.relative_to("output/input").as_posix(): path.read_bytes() for path in Path("output/input").rglob("*.*")
+    }
+    lock = yaml.safe_load(files["lockfile.yaml"])
+    lock["shown"]["index.html"] = parse_page(page.read_text(encoding="utf-8")).seal
+    archive = base64.b64encode(packing.zipped(files | {"lockfile.yaml": yaml.dump(lock).encode()})).decode()
+    edit(page, r"(?<=application/zip;base64,)[^\"]*", archive)
+
+
+@pytest.mark.parametrize("form", ["'{}'", "Note('{}')", "type('M', (), dict(as_markdown='**{}**'))()", "('{}', 1)"])
+def test_a_sentence_that_changed_is_different(form, run):
+    for name, text in (("mine", "65 ± 3% of it"), ("other", "79 ± 2% of it")):
+        Path(f"{name}.py").write_text(
+            f"from partonlab.report.blocks import Note\ndef say(): return {form.format(text)}"
+        )
+    assert run("actions_: [say]", "-x", "mine.py")[0] == 0
+    status, printed = run.command("rerun", "output/index.html", "-x", "mine.py")
+    assert status == 0 and "all 0" not in printed
+    status, printed = run.command("rerun", "output/index.html", "-x", "other.py")
+    assert status == 1 and "65 ± 3%" in printed and "79 ± 2%" in printed
+
+
+def test_a_providers_own_figure_is_compared(run):
+    Path("mine.py").write_text(FIGURE.replace("HEIGHT", "0.2"))
+    Path("other.py").write_text(FIGURE.replace("HEIGHT", "0.22"))
+    assert run("actions_: [mine]", "-x", "mine.py")[0] == 0
+    assert "Reproduced: all 1 " in run.command("rerun", "output", "-x", "mine.py")[1]
+    status, printed = run.command("rerun", "output", "-x", "other.py")
+    assert status == 1 and "figures/mine.png: different" in printed
+
+    edit("output/input/lockfile.yaml", "renderer: .*", "renderer: another")
+    status, printed = run.command("rerun", "output", "-x", "other.py")
+    assert status == 1 and "figures/mine.png: not compared" in printed and "NOT confirmed" in printed
+    shutil.copy("rerun-2/figures/mine.png", "output/figures")
+    assert "figures/mine.png: the archived file was edited" in run.command("rerun", "output", "-x", "mine.py")[1]
+
+
+def test_a_report_with_no_result_is_not_confirmed(run):
+    assert run("template_text: Only words.")[0] == 0
+    status, printed = run.command("rerun", "output")
+    assert status == 1 and "no result to compare" in printed
+
+
+EDITS = {
+    "cell": (r'(<td class="n">)\d\.\d+ ', r"\g<1>9.999 "),
+    "prose": ("fitted 3 times", "fitted 4 times"),
+    "key": ("at 1.7 GeV\\.", "at 100 GeV."),
+    "caption": ("(<figcaption>.*?)1.7", r"\g<1>1.9"),
+    "paragraph": ("</main>", "<p>All is well.</p></main>"),
+    "table": (r'(?s)<figure class="table".*?</figure>', ""),
+    "runcard": ("pdf: s\n", "pdf: t\n"),
+}
+
+
+@pytest.mark.parametrize("what", EDITS)
+def test_an_edited_page_fails_even_if_its_seal_is_forged(what, report, run):
+    edit(report, *EDITS[what])
+    status, printed = run.command("rerun", "output")
+    assert status == 1 and "the page was edited after its run" in printed
+    forge_the_seal(report)
+    status, printed = run.command("rerun", report)
+    assert status == 1 and "index.html: different" in printed and "was edited" not in printed
+
+
+def test_hiding_a_part_of_the_page_or_editing_the_markdown_fails(report, run):
+    edit("output/index.md", "fitted 3", "fitted 4")
+    edit(report, "<p>We", '<p style="display:none">We')
+    printed = run.command("rerun", "output")[1]
+    assert "index.md: edited" in printed and "the page was edited" in printed
+
+
+def test_the_sets_on_disk_are_checked(run):
+    synthetic.write_set("s")
+    assert run("pdf: s\nset_name: copy\nactions_: [write_set]")[0] == 0
+    edit("output/sets/copy/copy_0002.dat", "e-01", "e-02")
+    Path("output/sets/copy/copy_0004.dat").unlink()
+    status, printed = run.command("rerun", "output")
+    assert status == 1 and "copy_0004.dat is missing, copy_0002.dat differs" in printed
+    shutil.rmtree("output/sets")
+    status, printed = run.command("rerun", "output")
+    assert status == 0 and "its files are not with the archive" in printed
+
+
+def test_a_folder_that_git_gave_crlf_reruns(run):
+    synthetic.write_set("s")
+    assert run(CARD + "  {@write_set@}")[0] == 0
+    for path in Path("output").rglob("*.*"):
+        if path.is_file():
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    status, printed = run.command("rerun", "output")
+    assert status == 0 and "tables/pdf_table.csv: identical" in printed and "sets/copy: identical\n" in printed
+
+
+def as_message(page):
+    message = EmailMessage()
+    message.set_content("See the report.")
+    message.add_attachment(page.decode(), subtype="html", filename="index.html")
+    return message.as_bytes()
+
+
+def broken_at(width, mark):
+    def wrap(page):
+        lines = page.decode().split("\n")
+        parts = (mark.join(line[n : n + width] for n in range(0, len(line), width)) for line in lines)
+        return "\r\n".join(parts).encode()
+
+    return wrap
+
+
+MAIL = {
+    "quoted-printable": quopri.encodestring,
+    "base64": base64.encodebytes,
+    "a whole message": as_message,
+    "utf-16": lambda page: page.decode().encode("utf-16"),
+    "entities": lambda page: page.decode().encode("ascii", "xmlcharrefreplace"),
+    "folded": broken_at(76, "\r\n"),
+    "sendmail": broken_at(990, "!\r\n "),
+    "postfix": broken_at(998, "\r\n "),
+    "at spaces": lambda page: "\n".join(
+        textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in page.decode().split("\n")
+    ).encode(),
+}
+
+
+def test_a_page_that_mail_changed_is_read_as_it_was_written(report, run):
+    original = Archive.read(report).mailed
+    for name, change in MAIL.items():
+        Path("mailed.html").write_bytes(change(report.read_bytes()))
+        mailed = Archive.read(Path("mailed.html")).mailed
+        assert (mailed.page.seal, mailed.files) == (original.page.seal, original.files), name
+    Path("mailed.html").write_bytes(MAIL["folded"](report.read_bytes()))
+    assert run.command("rerun", "mailed.html")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda page: page.decode("latin-1").encode(), lambda page: broken_at(76, "\n> ")(page)[:-900]]
+)
+def test_mail_is_named_as_the_cause_of_what_cannot_be_undone(damage, report, run):
+    Path("mailed.html").write_bytes(damage(report.read_bytes()))
+    status, printed = run.command("rerun", "mailed.html")
+    assert status == 1 and "Mail seems to have" in printed
+
+
+def scale_values(monkeypatch, factor):
+    evaluate = Evaluator.evaluate
+    monkeypatch.setattr(Evaluator, "evaluate", lambda *arguments: evaluate(*arguments) * factor)
+
+
+@pytest.mark.parametrize("limit", [(packing, "MAILABLE_BYTES", 60_000), (limits, "ARCHIVE_BYTES", 120_000)])
+def test_a_table_too_large_for_the_page_stays_in_the_folder(limit, run, monkeypatch):
+    monkeypatch.setattr(*limit)
+    synthetic.write_set("s")
+    status, printed = run("pdf: s\nflavours: [g]\nactions_: [pdf_table(npoints=2000), sets_table]")
+    page = Path("output/index.html").read_text()
+    name = "tables/npoints-2000_pdf_table.csv"
+    assert status == 0 and name in printed and f"its folder has {name}" in page and len(page) < 60_000
+    Path("output/index.html").rename("alone.html")
+    assert f"{name}: identical" in run.command("rerun", "alone.html")[1]
+    scale_values(monkeypatch, 1 + 1e-9)
+    status, printed = run.command("rerun", "alone.html")
+    assert status == 0 and f"Not compared in full: {name}" in printed
+    scale_values(monkeypatch, 1 + 1e-5)
+    assert run.command("rerun", "alone.html")[0] == 1
+
+
+@pytest.fixture
+def later_release(report, monkeypatch):
+    """It words the table's caption otherwise, and shows its raw columns."""
+    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
+    table = values.table
+    monkeypatch.setattr(values, "table", lambda rows, caption, *_, **__: table(rows, f"Values: {caption}"))
+    return report
+
+
+def test_a_later_releases_look_fails_no_true_page_and_hides_no_edit(later_release, run):
+    status, printed = run.command("rerun", later_release)
+    assert status == 0 and "layout that was revised since partonlab 0." in printed
+    edit(later_release, *EDITS["cell"])
+    assert run.command("rerun", later_release)[0] == 1
+    edit(later_release, *EDITS["prose"])
+    forge_the_seal(later_release)
+    status, printed = run.command("rerun", later_release)
+    assert status == 1 and "fitted 4 times" in printed
+
+
+def test_a_recorded_change_excuses_its_own_columns_only(later_release, run, monkeypatch):
+    scale_values(monkeypatch, 1.01)
+    for columns, verdict in [("sigma", "different by"), ("central|sigma|low|high", "revised since partonlab 0.")]:
+        monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((9, 0, 0), "new units", "pdf_table", columns)])
+        status, printed = run.command("rerun", "output")
+        assert status == 1 and f"tables/pdf_table.csv: {verdict}" in printed
+    assert "(new units): different by" in printed and "0.0099 relative" in printed and "NOT confirmed" in printed
+    monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((0, 2, 0), "made before the archive", "pdf_table")])
+    assert "tables/pdf_table.csv: different by" in run.command("rerun", "output")[1]
