@@ -1,6 +1,7 @@
 """Keys, namespaces, templates and providers, and how mistakes in them are reported."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -303,3 +304,78 @@ def test_the_api_checks_its_keys_and_writes_nothing(fits):
     with pytest.raises(AttributeError, match="Did you mean 'plot_pdfs'"):
         API.plot_pdf  # noqa: B018
     assert "bootstrap_samples" in API.s_correlation_table.__doc__
+
+
+def test_conditions_and_optional_namespaces_leave_out_what_is_not_given(run):
+    template = """template_text: |
+  {@if extra@}
+  {@extra::deeper Q@}
+  {@else@}
+  {@if note or other@}{@note@}{@else@}nothing{@endif@}
+  {@endif@}
+  at {@high? Q@}{@if extrapolate@} and beyond{@endif@}
+"""
+    for keys, expected in {
+        "": "nothing\nat 1.7\n",
+        "note: hello\nhigh: {Q: 100}\nextrapolate: true\n": "hello\nat 100 and beyond\n",
+        "extra: {deeper: {Q: 55}}\n": "55\nat 1.7\n",
+    }.items():
+        status, printed = run(keys + template)
+        assert status == 0 and "warning" not in printed and expected in page()
+    assert "Unknown key 'extr'. Did you mean 'extra'?" in run("extr: {Q: 2}\n" + template)[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{@if a@}", "This {@if@} has no {@endif@}"),
+        ("{@else@}", "This {@else@} has no {@if@}"),
+        ("{@if a@}{@else@}{@else@}{@endif@}", "This {@else@} has no {@if@}"),
+        ("{@if a@}{@with pdfs@}{@endif@}{@endwith@}", "This {@with@} has no {@endwith@}"),
+        ("{@if a and b@}{@endif@}", "Write `if NAME`"),
+        ("{@if pdf_table@}{@endif@}", "cannot ask for it"),
+        ("{@if Q@}{@absent Q@}{@endif@}", "There is no `absent` to loop over"),
+        ("{@subplots@}words{@endsubplots@}", "Only tags can stand within"),
+        ("{@endsubplots@}", "has no {@subplots@}"),
+    ],
+)
+def test_a_mistake_in_a_block_is_named(text, expected, run):
+    status, printed = run(f"template_text: '{text}'")
+    assert status == 1 and "card.yaml:1" in printed and expected in printed
+
+
+@pytest.mark.checks("subplots")
+def test_subplots_hold_the_numbers_of_their_tags(run):
+    synthetic.write_set("s", 6)
+    tags = "{@plot_pdfs(Q=2)@} {@pdf_table@} {@plot_pdfs(Q=100)@}"
+    block = f"{{@subplots(figure_name=both, panels=1)@}}{tags}{{@endsubplots@}}"
+    assert run(f"pdf: s\nflavours: g\nxgrid: [0.01, 0.1]\ntemplate_text: '{block}'")[0] == 0
+    assert [path.name for path in Path("output/figures").glob("*.png")] == ["both.png"] and len(tables()) == 1
+    shown = pd.read_csv("output/figures/both.csv")
+    expected = [API.member_values(pdf="s", flavours="g", xgrid=[0.01, 0.1], Q=q)[1:].mean(axis=0) for q in (2, 100)]
+    assert list(shown.panel) == ["1 g", "1 g", "2 g", "2 g"]
+    np.testing.assert_allclose(shown.iloc[:, 2], np.ravel(expected), rtol=1e-7)
+
+
+def test_the_papers_report_needs_only_two_fits(fits, run):
+    status, printed = run(f"{PAIR}flavours: [g]\nnpoints: 4\nQ0_scan: [2, 3]\ntemplate: correlation_paper.md")
+    assert status == 0 and "warning" not in printed, printed
+    assert re.findall(r"^#+ .*\(Fig\. (\d)\)", page(), re.MULTILINE) == ["2", "4", "6"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "action", "expected"),
+    [
+        ("npoints: 10000", "pdf_table", "card.yaml:2: 20,000 members × 8 flavours × 10,000 x .* Lower `npoints`"),
+        ("npoints: 1000\nflavours: Sigma\nbasis: evolution", "plot_pdfs", "20,000 members × 12 flavours × 1,000 x"),
+        ("permutations: 100000", "permutation_test_table", "card.yaml:2: `permutations` times .* 5,000 or less"),
+        ("npoints: 400", "s_correlation_table", "40,000 members × 8 flavours × 400 x"),
+    ],
+)
+def test_products_of_sizes_are_refused_before_any_work(keys, action, expected, run, monkeypatch):
+    synthetic.write_set("h", 3, ErrorType="hessian")
+    monkeypatch.setattr("partonlab.sets.stored.StoredSet.scan", lambda *_: pytest.fail("heavy work was started"))
+    many = "{sample: h, size: 20000}"
+    sets = f"pdf: {many}" if "pdf" in action else f"pair: {{fits: [{many}, {many}], pairing: member}}"
+    status, printed = run(f"{sets}\n{keys}\nactions_: [{action}]")
+    assert status == 1 and re.search(expected, printed), printed

@@ -161,3 +161,12 @@ def test_a_weighted_band_follows_the_weights():
     grid = np.linspace(-6, 6, 2001)
     errors = ErrorModel("replicas", len(grid), weights=stats.norm.pdf(grid) / stats.norm.pdf(grid).sum())
     np.testing.assert_allclose(errors.band(np.append(0, grid)[:, None]), [[-1], [1]], atol=1e-3)
+
+
+def test_shuffles_and_resamples_are_the_same_in_blocks(monkeypatch):
+    a, b = refits(np.random.default_rng(3), 2, 31, 4, 0.5)
+    whole = correlation.shuffled_averages(a, b, 20, 0), bootstrap.resample_counts(31, 9, 0)
+    monkeypatch.setattr(correlation, "_BLOCK_NUMBERS", 100)
+    monkeypatch.setattr(bootstrap, "_BLOCK_NUMBERS", 100)
+    np.testing.assert_allclose(correlation.shuffled_averages(a, b, 20, 0), whole[0], atol=1e-14)
+    np.testing.assert_array_equal(bootstrap.resample_counts(31, 9, 0), whole[1])
