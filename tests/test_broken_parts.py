@@ -27,6 +27,20 @@ def test_a_table_that_disagrees_a_little_is_used_and_reported():
     assert float(API.pdf(pdf=API.write_set(pdf="set")).info["AlphaS_MZ"]) == 0.118
 
 
+def test_sets_whose_tables_differ_are_not_combined_because_their_headers_agree():
+    synthetic.write_set("one")
+    synthetic.write_set("two", AlphaS_Vals=[0.4, 0.33, 0.25, 0.25, 0.2, 0.125, 0.09])
+    with pytest.raises(InputError, match=r"differ in α_s\(M_Z\) \(one: 0\.118, two: 0\.125\)"):
+        API.pdf(pdf={"combine": ["one", "two"]})
+
+
+def test_the_page_shows_what_is_odd_about_a_set_without_its_path(run, tmp_path):
+    synthetic.write_set("set", 7, NumMembers=4, AlphaS_Qs=SQUARED)
+    assert run("pdf: set\nnpoints: 2\nactions_: [pdf_table]")[0] == 0
+    text = Path("output/index.md").read_text(encoding="utf-8")
+    assert "are ignored" in text and "no usable" in text and str(tmp_path) not in text
+
+
 @pytest.mark.parametrize("keys", [{}, {"AlphaS_MZ": 0.1184}, {"AlphaS_MZ": 0.124, "NumFlavors": 4}], ids=str)
 def test_rounding_and_fixed_flavour_numbers_are_no_contradiction(keys):
     assert API.pdf(pdf=synthetic.write_set("set", **keys)).notices() == []

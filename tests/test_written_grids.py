@@ -73,6 +73,15 @@ def test_a_selection_from_a_union_keeps_its_files_also_by_way_of_the_disk():
         assert {blocks(path) for path in sorted(folder.glob("*.dat"))[1:]} < replicas
 
 
+@pytest.mark.usefixtures("sources")
+def test_a_member_on_its_own_knots_that_has_lost_a_block_is_noticed():
+    folder = API.write_set(pdf=UNION, set_name="union")
+    path = folder / "union_0012.dat"
+    path.write_text("---\n".join(path.read_text().split("---\n")[:2]) + "---\n")
+    with pytest.raises(InputError, match=r"union_0012\.dat: it is cut short"):
+        API.member_values(pdf=folder, Q0=100, extrapolate=True)
+
+
 def test_clipped_replicas_stay_clipped_and_their_neighbours_do_not(lhapdf_set):
     synthetic.write_set("clipped", values=synthetic.tables(5, spread=1), ForcePositive=1)
     synthetic.write_set("free", values=synthetic.tables(5, 1, spread=1))

@@ -81,11 +81,6 @@ class PdfSet(Labelled, ABC):
         """Sets, and the matrix [member, member of each in turn] that gives this set from them at every point."""
         return None
 
-    def written_notices(self) -> list[str]:
-        """The sentences that the methods which made a written set left in its header."""
-        notices = self.info.get(header.NOTICES_KEY, [])
-        return [str(notice) for notice in notices] if isinstance(notices, list) else []
-
     def notices(self) -> list[str]:
         """Sentences about oddities of its files, which every page that uses the set must show."""
         return []

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from partonlab.sets.base import PdfSet
-from partonlab.sets.coupling import Couplings
+from partonlab.sets.coupling import Couplings, contradicting_value
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.faults import FileFault
 
@@ -36,6 +36,13 @@ def alphas_at_z(pdf: PdfSet) -> float | None:
         with suppress(FileFault):  # a broken table is refused where α_s is needed
             return float(Couplings.declared([pdf.info]).at_z[0])
     return header.number(pdf.info, "AlphaS_MZ")
+
+
+def alphas_in_use(pdf: PdfSet) -> float | None:
+    """α_s(M_Z) as LHAPDF computes it: the declared one, unless the header's table contradicts that."""
+    with suppress(FileFault):
+        return contradicting_value(pdf.info) or alphas_at_z(pdf)
+    return alphas_at_z(pdf)
 
 
 def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.content import partons_present
 from partonlab.sets.flavours import PHOTON
-from partonlab.sets.theory import alphas_at_z, particle, perturbative_order
+from partonlab.sets.theory import alphas_at_z, alphas_in_use, particle, perturbative_order
 
 Value: TypeAlias = float | str | None  # None where a header does not say
 
@@ -28,6 +28,12 @@ def _partons(sets: Sequence[PdfSet]) -> list[frozenset[int]]:
     return [partons_present(pdf, max(q, pdf.domain.qmin)) for pdf in sets]
 
 
+def _couplings(sets: Sequence[PdfSet]) -> list[float | None]:
+    """As the headers declare them or, where those agree, as the tables give them."""
+    declared = [alphas_at_z(pdf) for pdf in sets]
+    return [alphas_in_use(pdf) for pdf in sets] if agree(declared) else declared
+
+
 def _photons(sets: Sequence[PdfSet]) -> list[str]:
     return ["yes" if PHOTON in partons else "no" for partons in _partons(sets)]
 
@@ -40,7 +46,7 @@ def _quark_flavours(sets: Sequence[PdfSet]) -> list[int]:
 CRITERIA = {
     "particle": Criterion("particle", lambda sets: [particle(pdf) for pdf in sets]),
     "order": Criterion("perturbative order (0 is LO)", lambda sets: [perturbative_order(pdf) for pdf in sets]),
-    "alphas": Criterion("α_s(M_Z)", lambda sets: [alphas_at_z(pdf) for pdf in sets]),
+    "alphas": Criterion("α_s(M_Z)", _couplings),
     "photon": Criterion("photon content", _photons),
     "flavours": Criterion("quark flavours that are not zero", _quark_flavours),
 }

@@ -13,13 +13,14 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles, sha256
 from partonlab.seeds import digest
 from partonlab.sets.base import Request, sum_matrix
-from partonlab.sets.coupling import Couplings, MemberCoupling, contradicting_value, member_coupling
+from partonlab.sets.coupling import Couplings
 from partonlab.sets.fits.provenance import Provenance
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf import library
 from partonlab.sets.lhapdf.faults import FileFault, reading
 from partonlab.sets.lhapdf.layout import Evaluator
-from partonlab.sets.lhapdf.member_file import SEPARATOR, MemberFile, split_header
+from partonlab.sets.lhapdf.member_file import MemberFile
+from partonlab.sets.lhapdf.member_headers import MemberHeaders
 from partonlab.sets.scanning import Clipping
 from partonlab.sets.stored import StoredSet
 from partonlab.statistics.uncertainty import ErrorModel
@@ -27,9 +28,7 @@ from partonlab.statistics.uncertainty import ErrorModel
 FIT_RUNCARD = "filter.yml"
 # The least x·f that LHAPDF gives, for each value of ForcePositive.
 _FLOORS = {"0": None, "false": None, "1": 0.0, "true": 0.0, "2": 1e-10}
-_COUPLING_KEYS = ("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals")
 _HEADER_ROUNDING = 1e-2  # a header may give QMax to three digits
-_HEADER_BYTES = (1024, 16_384, -1)  # most members' headers end within the first, and one with α_s within the second
 
 
 def _info_path(folder: Path) -> Path:
@@ -59,6 +58,9 @@ class GridSet(StoredSet):
         if postfit.name == "postfit" and (postfit.parent / FIT_RUNCARD).exists():
             paths[FIT_RUNCARD] = postfit.parent / FIT_RUNCARD
         self.files = InputFiles("set", request, paths, hashing)
+        self.headers = MemberHeaders(
+            self.files, info_path.name, self.member_files, self.set_keys, self._errors.count + 1
+        )
 
         with reading(self.path_of(0)):
             first = MemberFile(self.files.read(self.member_files[0]))
@@ -109,8 +111,7 @@ class GridSet(StoredSet):
     @cached_property
     def _has_floor(self) -> bool:
         """Whether any member sets ForcePositive."""
-        words = {header.word({**self.set_keys, **keys}, "ForcePositive", "0") for keys in self._headers()}
-        return any(_FLOORS.get(word) is not None for word in words)
+        return any(_FLOORS.get(word) is not None for word in self.headers.words("ForcePositive", "0"))
 
     @property
     def is_clipped(self) -> bool:
@@ -141,8 +142,11 @@ class GridSet(StoredSet):
         """A member's file, and the rules that its header and the set's give for evaluating it."""
         file = MemberFile(self.files.read(self.member_files[member]))
         keys = {**self.set_keys, **file.header}
-        if file.layout is not self.layout:
+        if file.layout != self.layout:
             self._compare_with_first(member, file)
+        # Others' headers often give a range that is not the knots', but ours do not, and our members' knots may differ.
+        if keys.get("WrittenBy") == "partonlab" and file.layout.domain.qmax < (header.number(keys, "QMax") or 0):
+            raise FileFault(f"it is cut short: its last Q block ends below QMax: {keys['QMax']}")
         if header.word(keys, "Format", "lhagrid1") != "lhagrid1":
             raise FileFault(f"its Format is {keys['Format']}, not lhagrid1")
         if header.word(keys, "Interpolator", "logcubic") != "logcubic" and not self.uses_library:
@@ -170,65 +174,15 @@ class GridSet(StoredSet):
         needed, _ = evaluator.plan(scales)
         return evaluator, file.rows(needed)
 
-    def _headers(self) -> list[header.Info]:
-        """Each member's own keys."""
-        return memo.results.remember(
-            (self.files.fingerprint, "headers"), lambda: [self._read_header(member) for member in range(self.members)]
-        )
-
-    def own_keys(self, member: int) -> header.Info:
-        """A member's header. LHAPDF looks a key up there, and then in `set_keys`."""
-        return self._headers()[member]
-
-    def _read_header(self, member: int) -> header.Info:
-        """A member's own keys, from the start of its file if they end there."""
-        name = self.member_files[member]
-        for size in _HEADER_BYTES:
-            content = self.files.start(name, size)
-            if SEPARATOR.search(content):
-                break
-        with reading(self.path_of(member)):
-            keys, _ = split_header(content)
-        return keys
-
     def _is_tabulated(self) -> bool:
         """Whether every member's α_s is a table, and none a formula."""
-        kinds = {keys.get("AlphaS_Type", self.set_keys.get("AlphaS_Type")) for keys in self._headers()}
-        return all(str(kind).lower() == "ipol" for kind in kinds)
+        return self.headers.words("AlphaS_Type", "analytic") == {"ipol"}
 
     def couplings(self) -> Couplings:
         if not self._is_tabulated():
             library.require(f"{self.name} has no α_s table (`AlphaS_Type: ipol`)")
             return library.tabulated_couplings(self.files, self.member_files, self.domain)
-        return memo.results.remember((self.files.fingerprint, "couplings"), self._declared_couplings)
-
-    def _declared_couplings(self) -> Couplings:
-        """Each member's table. A variation's broken table becomes NaN, so that the other members can be used."""
-        tables: dict[str, MemberCoupling] = {}  # by the member's own keys, most often none
-        found: list[MemberCoupling] = []
-        for member, keys in enumerate(self._headers()):
-            own = repr([keys.get(key) for key in _COUPLING_KEYS])
-            if own not in tables:
-                try:
-                    tables[own] = self.coupling_of(member)
-                except InputError:
-                    if member <= self._errors.count:
-                        raise
-                    knots, values, _ = found[0]
-                    tables[own] = (knots, np.full_like(values, np.nan), np.nan)
-            found.append(tables[own])
-        all_knots, all_values, at_z = zip(*found, strict=True)
-        return Couplings(all_knots, all_values, np.array(at_z))
-
-    def coupling_of(self, member: int) -> MemberCoupling:
-        """The knots and values of a member's α_s, and α_s(M_Z). An error names the file that holds the table."""
-        own = self._read_header(member)
-        keys = {**self.set_keys, **own}
-        has_another_table = keys.get("AlphaS_Vals") != self.info.get("AlphaS_Vals")
-        if has_another_table and "AlphaS_MZ" not in own:
-            keys.pop("AlphaS_MZ", None)  # it is the central member's
-        with reading(self.path_of(member) if own.keys() & _COUPLING_KEYS else self.info_path):
-            return member_coupling(keys)
+        return self.headers.couplings()
 
     def alphas(self, scales: Sequence[float], extrapolate: bool = True) -> Array:
         if not self._is_tabulated():
@@ -238,10 +192,11 @@ class GridSet(StoredSet):
         return library.alphas(self.files, self.member_files, scales) if self.uses_library else ours
 
     def notices(self) -> list[str]:
-        found = self._coupling_notices() if header.word(self.info, "AlphaS_Type", "") == "ipol" else []
+        is_tabulated = header.word(self.info, "AlphaS_Type", "analytic") == "ipol"
+        found = self.headers.coupling_notices(self.name) if is_tabulated else []
         if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
             found.append(f"{self.name} has values but no uncertainty: {self.kind_unknown_because}.")
-        found += self.written_notices()
+        found += header.texts(self.info, header.NOTICES_KEY)
         surplus = self._surplus_files()
         if surplus:
             names = surplus[0] if len(surplus) == 1 else f"{surplus[0]} to {surplus[-1]}"
@@ -256,26 +211,6 @@ class GridSet(StoredSet):
         pattern = re.compile(rf"{re.escape(self.name)}_(\d{{4,5}})\.dat")
         matches = (pattern.fullmatch(path.name) for path in self.info_path.parent.iterdir())
         return sorted(match[0] for match in matches if match and int(match[1]) >= self.members)
-
-    def _coupling_notices(self) -> list[str]:
-        """What is wrong with the α_s of member 0 or of a variation."""
-        try:
-            self.coupling_of(0)
-        except InputError as error:
-            return [f"{self.name} has no usable α_s. {error.message}"]
-        found = []
-        tabulated = contradicting_value(self.info)
-        if tabulated is not None:
-            found.append(
-                f"{self.name} declares AlphaS_MZ: {self.info['AlphaS_MZ']}, but its table of α_s gives "
-                f"{tabulated:.4f} at M_Z. As in LHAPDF, the table is used."
-            )
-        for member in range(self._errors.count + 1, self.members):
-            try:
-                self.coupling_of(member)
-            except InputError as error:
-                found.append(f"What needs the α_s of member {member} of {self.name} is left undefined. {error.message}")
-        return found
 
     def data_replicas(self) -> Array | None:
         def read() -> list[int | None]:
@@ -294,7 +229,7 @@ class GridSet(StoredSet):
         path = self.path_of(member)
         linked = replica_number(path.readlink().parent) if path.is_symlink() else None
         with reading(path):
-            declared = header.number(self._headers()[member], "FromMCReplica")
+            declared = header.number(self.headers.all_own()[member], "FromMCReplica")
             if declared is not None and linked not in (None, declared):
                 raise FileFault(f"it says FromMCReplica: {declared:g} but links to replica_{linked}")
         return linked if declared is None else int(declared)

@@ -11,6 +11,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings, Knots
 from partonlab.sets.derived import DerivedSet
+from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf import inheritance
 from partonlab.sets.lhapdf.description import TOY_SENTENCE, description
 from partonlab.sets.lhapdf.grid_set import GridSet
@@ -83,10 +84,13 @@ def _origin_keys(pdf: PdfSet) -> dict[str, Any]:
         f"({source.info.get('Reference', 'no reference')})"
         for source in stored
     ]
+    credits += [credit for source in stored for credit in header.texts(source.info, "Sources")]
     notices = [notice for step in steps for notice in step.definition.method.notices(step)]
-    notices += [notice for source in stored for notice in source.written_notices()]
+    notices += [notice for source in stored for notice in header.texts(source.info, NOTICES_KEY)]
     lists = {"Derivation": [str(step.definition) for step in steps], "Sources": credits, NOTICES_KEY: notices}
-    keys: dict[str, Any] = {key: [" ".join(text.split()) for text in texts] for key, texts in lists.items() if texts}
+    keys: dict[str, Any] = {
+        key: [" ".join(text.split()) for text in dict.fromkeys(texts)] for key, texts in lists.items() if texts
+    }
     if stored:
         keys |= update_keys(pdf)
     return keys | ({"Toy": True} if pdf.is_toy else {})
@@ -113,7 +117,7 @@ def _whole_couplings(pdf: PdfSet) -> Couplings:
         for source in pdf.ancestry():
             for member in range(source.errors.count + 1, source.members):
                 if isinstance(source, GridSet):
-                    source.coupling_of(member)
+                    source.headers.coupling_of(member)
         raise InputError(f"{pdf.name} cannot be written: the α_s of a member is not a number.")
     return couplings
 
@@ -212,7 +216,7 @@ class Headers:
 
 def _source_keys(source: GridSet, member: int) -> dict[str, Any]:
     """A stored member's theory, and whatever else its own header says."""
-    return inheritance.theory_keys(source.set_keys) | inheritance.typed(source.own_keys(member))
+    return inheritance.theory_keys(source.set_keys) | inheritance.typed(source.headers.all_own()[member])
 
 
 def _varied_keys(batch: Batch, position: int) -> dict[str, Any]:
@@ -221,5 +225,5 @@ def _varied_keys(batch: Batch, position: int) -> dict[str, Any]:
     for term in batch.expansion.terms:
         members = term.members[term.matrix[[position]].indices]
         if isinstance(term.source, GridSet):
-            found += [term.source.own_keys(member) for member in members if member > term.source.errors.count]
+            found += [term.source.headers.own(member) for member in members if member > term.source.errors.count]
     return inheritance.typed(found[0]) if len(found) == 1 else {}

@@ -13,7 +13,7 @@ from partonlab.statistics.uncertainty import ONE_SIGMA, ErrorModel, count_variat
 
 Info: TypeAlias = Mapping[str, Any]
 MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")
-NOTICES_KEY = "Notices"
+NOTICES_KEY = "Notices"  # what the methods that made a written set say of it
 # LHAPDF reads these from the .info file alone.
 SET_WIDE_KEYS = ("SetDesc", "SetIndex", "NumMembers", "ErrorType", "ErrorConfLevel", "DataVersion")
 
@@ -53,6 +53,12 @@ def numbers(info: Info, key: str) -> list[float]:
     if not isinstance(info.get(key), list):
         raise FileFault(f"{key} is missing or is not a list")
     return [_finite(key, text) for text in info[key]]
+
+
+def texts(info: Info, key: str) -> list[str]:
+    """The entries of a list; none if the key is absent or holds anything else."""
+    entries = info.get(key)
+    return [str(entry) for entry in entries] if isinstance(entries, list) else []
 
 
 def word(info: Info, key: str, default: str) -> str:

@@ -89,11 +89,21 @@ def _continued(z: Array | float, z_a: float, z_b: float, y_a: Array, y_b: Array)
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """Members with the same knots share one Layout, and with it their weights."""
+    """The knots and flavours of a table. Members with equal Layouts share their weights."""
 
     x: Array
     q: Array  # of all blocks, so a threshold appears twice
     codes: tuple[int, ...]
+
+    @cached_property
+    def _contents(self) -> tuple[bytes, bytes, tuple[int, ...]]:
+        return self.x.tobytes(), self.q.tobytes(), self.codes
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and self._contents == other._contents
+
+    def __hash__(self) -> int:
+        return hash(self._contents)
 
     @cached_property
     def domain(self) -> Domain:
@@ -110,18 +120,12 @@ class Layout:
 
     def plain(self, codes: Sequence[int]) -> "Layout":
         """The same knots, without the repeats that serve no purpose, for these flavours."""
-        return _plain(self, tuple(codes))
+        q = np.concatenate([self.q[block] for block in blocks_of(self.q)])
+        return Layout(np.unique(self.x), q, tuple(codes))
 
     def has_knots_of(self, other: "Layout") -> bool:
         """Whether the two have the same x and Q knots, whatever their flavours."""
-        return self is other or (np.array_equal(self.x, other.x) and np.array_equal(self.q, other.q))
-
-
-@lru_cache(maxsize=64)
-def _plain(layout: Layout, codes: tuple[int, ...]) -> Layout:
-    """See `Layout.plain`. Weights are remembered by Layout, so equal requests must get the very same one."""
-    q = np.concatenate([layout.q[block] for block in blocks_of(layout.q)])
-    return Layout(np.unique(layout.x), q, codes)
+        return np.array_equal(self.x, other.x) and np.array_equal(self.q, other.q)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def _parse_head(head: BlockHead) -> tuple[Array, Array, tuple[int, ...]]:
 
 @lru_cache(maxsize=256)
 def _layout(heads: tuple[BlockHead, ...]) -> Layout:
-    """The knots of all the blocks. Files with the same heads get the very same Layout."""
+    """The knots of all the blocks. Most members have the same heads, which are parsed once."""
     blocks = [_parse_head(head) for head in heads]
     x, _, codes = blocks[0]
     if any(not np.array_equal(block[0], x) or block[2] != codes for block in blocks):
