@@ -43,7 +43,7 @@ def test_many_data_sets_keep_every_point_but_not_every_name(shown):
     rows = [f"set {number},{(number + 1) / 2000},{number + 1}.0" for number in range(1500)]
     Path("points.csv").write_text("\n".join([*rows, "set 1499,0.9,2000"]))
     (figure,) = shown("plot_kinematic_coverage", kinematics="points.csv").values()
-    assert len(figure.columns) == 31
+    assert len(figure.columns) == 21
     assert figure["set 1499"].dropna().tolist() == [1500, 2000]
     np.testing.assert_array_equal(np.sort(figure.iloc[:, 1:].sum(axis=1)), [*range(1, 1501), 2000])
 

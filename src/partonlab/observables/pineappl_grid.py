@@ -134,7 +134,7 @@ class PineapplGrid(Observable):
         whole = defined_mean(np.abs(total), axis=2)
         failing = np.argwhere(beyond > NEGLIGIBLE_SHARE * whole)
         if len(failing):
-            row, bin_ = failing[0]
+            row, bin_ = failing[0].tolist()
             share = beyond[row, bin_] / max(whole[row, bin_], beyond[row, bin_])
             raise self._out_of_range(pdf, blocks, factors, bin_, share)
 

@@ -8,8 +8,8 @@ from partonlab.demo import data
 from partonlab.plots.description import Curve, Plot
 from partonlab.report.blocks import Note
 
-# A longer legend could not be read, and its size sets the time and memory that drawing takes.
-_MOST_DATA_SETS = 30
+# As many as a legend holds. Each is also a column of the CSV file, which would grow as their square.
+_MOST_DATA_SETS = 20
 
 
 def plot_kinematic_coverage(kinematics: list[tuple[str, float, float]] | None, has_only_toys: bool) -> Plot | Note:
