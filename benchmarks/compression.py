@@ -11,6 +11,7 @@ from harness import data_folder, report
 from partonlab import memo
 from partonlab.api import API
 from partonlab.methods.compression import error_function, fidelity
+from partonlab.methods.compression.quantities.survey import unseen_x
 from partonlab.statistics.uncertainty import ErrorModel
 
 JAM = "JAM21PDF_proton_nlo"
@@ -30,7 +31,7 @@ def compressed(prior, **options):
 def errors(prior, reduced=None):
     """[place, measure] for a reduced set, or for pycompressor's selection."""
     whole = API.pdf(pdf=prior)
-    unseen, found = fidelity.unseen_x(whole.domain), []
+    unseen, found = unseen_x(whole.domain), []
     for x, q in ((error_function.X_GRID, 1.65), (unseen, 1.65), (unseen, 100)):
         keys = {"xgrid": x, "Q0": q, "flavours": PEER[prior]["flavours"]}
         values = API.member_values(pdf=whole, **keys).reshape(whole.members, -1)

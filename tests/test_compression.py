@@ -28,22 +28,29 @@ def standardised(replicas, points, seed=0):
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
+def kernel_of(z):
+    every = np.arange(z.shape[1])
+    return error_kernel(z, uniform(len(every)), uniform(len(z)), 1, every, every)
+
+
 def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypatch):
-    monkeypatch.setattr("partonlab.methods.compression.optimisers.kernel._SHAPE", 0)
+    monkeypatch.setattr("partonlab.methods.compression.optimisers.kernel._SKEWNESS", 0)
     z = standardised(50, 4)
     weights = uniform(50) + 1e-6 * (np.eye(50)[3] - np.eye(50)[8])
     covariance = np.cov(z.T, aweights=weights, ddof=0)
     sigma = np.sqrt(np.diag(covariance))
     rho_error = covariance / np.outer(sigma, sigma) - np.corrcoef(z.T)
-    expected = np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.5 * np.mean(rho_error**2)
-    assert weights @ error_kernel(z, uniform(50), 1) @ weights == pytest.approx(expected, rel=2e-3, abs=0)
+    expected = 0.2 * np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.1 * np.mean(rho_error**2)
+    assert weights @ kernel_of(z) @ weights == pytest.approx(expected, rel=2e-3, abs=0)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_the_searches_find_the_optimum_of_a_small_problem(seed):
-    kernel, rng = error_kernel(standardised(13, 5, seed), uniform(13), 1), np.random.default_rng(0)
+    kernel, rng = kernel_of(standardised(13, 5, seed)), np.random.default_rng(0)
     blocks = {subset: kernel[np.ix_(subset, subset)] for subset in combinations(range(13), 4)}
-    assert tuple(cmc.select_equal(kernel, 4, rng)) == min(blocks, key=lambda subset: blocks[subset].sum())
+    assert tuple(cmc.select_equal(kernel, 4, rng, np.zeros((13, 0)))) == min(
+        blocks, key=lambda subset: blocks[subset].sum()
+    )
     chosen, weights = weighted.select_weighted(kernel, 4, rng)
     solutions = (np.linalg.solve(block, np.ones(4)) for block in blocks.values())
     optimum = min(1 / solution.sum() for solution in solutions if solution.min() > 0)
@@ -138,7 +145,8 @@ def test_mc2h_is_exact_at_the_rank_of_the_prior(kind, scaled):
     prior = synthetic.write_set("prior", 61, ErrorType=kind, ErrorConfLevel=90)
     full, cut = ({"compress": prior, "method": "mc2h", "size": size, "scaled": scaled} for size in (28, 10))
     assert API.fidelity_summary_table(pdf=full)[["mean", "sigma", "correlation"]].max(axis=None) < 1e-6
-    assert (API.pdf_table(pdf=cut).sigma <= API.pdf_table(pdf=prior).sigma * (1 + 1e-9)).all()
+    bound = 1.5 if scaled else 1
+    assert (API.pdf_table(pdf=cut).sigma <= bound * API.pdf_table(pdf=prior).sigma * (1 + 1e-6)).all()
 
 
 def test_smpdf_meets_its_tolerance_on_real_predictions(data):

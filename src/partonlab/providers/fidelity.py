@@ -13,6 +13,7 @@ from partonlab.engine.registry import collect
 from partonlab.methods.compression import error_function, fidelity, sample
 from partonlab.methods.compression.base import Compression
 from partonlab.methods.compression.fidelity import MEASURES, Summary
+from partonlab.methods.compression.quantities.survey import unseen_x
 from partonlab.observables import integrals
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
@@ -36,7 +37,7 @@ reductions = collect("reduction", ("pdfs",))
 def _summaries(reduction: Reduction, q: float) -> tuple[Summary, Summary]:
     sets = reduction.prior, reduction.reduced
     x, elements = (
-        fidelity.unseen_x(Domain.common(pdf.domain for pdf in sets)),
+        unseen_x(Domain.common(pdf.domain for pdf in sets)),
         sample.partons(reduction.prior, 5),
     )
     prior, reduced = (sample.evaluate(pdf, elements, x, [q]) for pdf in sets)

@@ -94,6 +94,7 @@ class Recipe:
     copies: Array | None = None  # for a selection, the source member that each replica is
     data_replicas: Array | None = None
     clusters: Array | None = None  # for each replica of the prior, the selected replica that stands for it
+    directions: Array | None = None  # for eigenvectors, [eigenvector, deviation of the prior]
 
     @property
     def centre_row(self) -> Array:
@@ -130,8 +131,9 @@ class Recipe:
 
     @staticmethod
     def eigenvectors(prior: PdfSet, directions: Array) -> "Recipe":
-        """A symmetric Hessian set along unit directions in the space of the prior's deviations."""
-        return Recipe(prior.errors.displaced(np.vstack([np.zeros(directions.shape[1]), directions]), prior.members))
+        """A symmetric Hessian set along directions in the space of the prior's deviations."""
+        steps = np.vstack([np.zeros(directions.shape[1]), directions])
+        return Recipe(prior.errors.displaced(steps, prior.members), directions=directions)
 
 
 def variation_shifts(source: PdfSet) -> Array:

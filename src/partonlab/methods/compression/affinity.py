@@ -4,6 +4,7 @@ import numpy as np
 
 from partonlab import parsers
 from partonlab.arrays import columns
+from partonlab.errors import InputError
 from partonlab.methods.base import Option
 from partonlab.methods.compression import sample
 from partonlab.methods.compression.base import SAMPLED_POINTS, Selection
@@ -41,14 +42,16 @@ class Affinity(Selection):
     def search(self, definition: Definition) -> Outcome:
         (prior,) = definition.sources
         x = sample.mixed_grid(*sample.x_range(definition), 50, 50)
-        curves = prior.errors.core(
-            sample.evaluate(prior, sample.flavours(definition, 3), x, [sample.low_scale(definition)])
-        )
-        points = (
-            arc_lengths(x, curves).sum(axis=1, keepdims=True)
-            if definition["distance"] == "arclength"
-            else columns(curves)
-        )
+        values = sample.evaluate(prior, sample.flavours(definition, heaviest=3), x, [sample.low_scale(definition)])
+        curves = prior.errors.core(values)  # [replica, flavour, x]
+        if not np.isfinite(curves).all():
+            raise InputError(f"Some of the `flavours` divide by zero in {prior.name}, so they give no distance.")
+        points = columns(curves)
+        if definition["distance"] == "arclength":
+            points = arc_lengths(x, curves).sum(axis=1, keepdims=True)
         shares = prior.errors.probabilities
         exemplars, clusters = cluster(points, shares, definition["size"], definition.random())
         return {"replicas": exemplars, "weights": np.bincount(clusters, shares) / shares.sum(), "clusters": clusters}
+
+    def describe(self, definition: Definition) -> str:
+        return f"One replica for each cluster of those of {definition.sources[0].name}, weighted by the cluster's share"

@@ -1,46 +1,72 @@
 """What the ways of compressing a set share. The set that is compressed is called the prior."""
 
 from abc import abstractmethod
+from typing import Any
 
 import numpy as np
 
 from partonlab import limits, parsers
+from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import COMPRESS, LinearMethod, Method, Option
-from partonlab.methods.compression import sample
+from partonlab.methods.compression import judging, sample
+from partonlab.methods.compression.fidelity import Summary
+from partonlab.methods.compression.optimisers.stretching import stretch
+from partonlab.methods.options import EXTRAPOLATE
 from partonlab.methods.searches import Outcome, outcome_of
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
-from partonlab.sets.derived import LinearSet, Recipe
+from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
 from partonlab.sets.flavours import flavour
 
 _FRACTION = parsers.number(0, 1)
 # The options of the methods that look at the prior's flavours themselves.
 SAMPLED_POINTS = {
     "Q0": Option(
-        "The scale at which the prior is sampled; 1.65 GeV for the published objective.",
+        "The lowest scale at which the prior is sampled; 1.65 GeV for the published objective.",
         parsers.number(0),
-        1.7,
+        sample.LOW_SCALE,
         is_limit=True,
     ),
     "flavours": Option(
-        "Those sampled: all of the prior's, or the published methods' own choice.",
+        "Those sampled, with the combinations and luminosities of the partons among them. "
+        "By default all of the prior's, or the published methods' own choice.",
         parsers.list_of("flavours", flavour),
         None,
     ),
-    "xmin": Option("The smallest x sampled.", _FRACTION, 1e-5, is_limit=True),
-    "xmax": Option("The largest x sampled; 1 for the published forms.", _FRACTION, 0.92, is_limit=True),
+    "xmin": Option("The smallest x sampled.", _FRACTION, sample.XMIN, is_limit=True),
+    "xmax": Option(
+        "The largest x sampled. The default is 1 above Q0, and in the published forms.",
+        _FRACTION,
+        sample.XMAX,
+        is_limit=True,
+    ),
 }
+# The options of the methods that fit the list of quantities.
+FAVOURED = {
+    "observables": Option("Those to favour. Together they count ten times as much as all else.", None, []),
+    "extrapolate": EXTRAPOLATE,
+}
+_HEADER_DECIMALS = 4
+# An asymmetric prior's errors are worth a notice once they are this much above its symmetric ones, on average.
+_NOTICEABLE_ASYMMETRY = 0.005
+
+
+def require_size_or_tolerance(definition: Definition) -> None:
+    if (definition["size"] is None) == (definition["tolerance"] is None):
+        raise InputError(f"`method: {definition.method.name}` needs either a `size` or a `tolerance`.")
 
 
 class Compression(Method):
+    """A method that stands one smaller set in for one larger."""
+
     operation = COMPRESS
 
     def size_range(self, prior: PdfSet) -> tuple[int, int]:
         """The fewest and the most members that it can reduce `prior` to. A Hessian set has one for each direction."""
         count = prior.size or prior.errors.count
-        directions = {"replicas": count - 1, "hessian": count // 2}.get(prior.kind, count)
-        return 1, directions
+        directions_by_kind = {"replicas": count - 1, "hessian": count // 2, "symmhessian": count}
+        return 1, directions_by_kind[prior.kind]
 
     def require_possible_size(self, definition: Definition) -> None:
         (prior,) = definition.sources
@@ -52,6 +78,7 @@ class Compression(Method):
             )
 
     def checked(self, definition: Definition) -> Definition:
+        """Refuse what can be refused without heavy work, and put the observables on the prior."""
         (prior,) = definition.sources
         prior.require_uncertainty()
         if prior.size is not None:  # otherwise its search checks the size
@@ -71,8 +98,48 @@ class Compression(Method):
         """Run the optimiser."""
 
     def outcome(self, definition: Definition) -> Outcome:
+        """What the search finds, or what an archive says that it found."""
         self.require_possible_size(definition)
         return outcome_of(definition, self.search)
+
+    def directions(self, pdf: DerivedSet) -> Array | None:
+        """[eigenvector, deviation of the prior], if the set that it made is a Hessian one."""
+        return pdf.recipe.directions if isinstance(pdf, LinearSet) else None
+
+    def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
+        """The worst errors against the prior, as the fidelity report gives them by default."""
+        (prior,) = pdf.sources
+        options = pdf.definition.options
+        observables = options.get("observables", ())
+        judgement = judging.judge(pdf, prior, observables=observables, extrapolate=options.get("extrapolate", False))
+        keys = {
+            f"WorstSigmaError{family.value.title()}": errors.worst
+            for family, errors in judgement.by_family(judgement.sigma_errors).items()
+        }
+        keys["WorstCorrelationError"] = judgement.correlation_errors.worst
+        keys["WorstCentralShift"] = judging.Errors.of(judgement.shifts).worst
+        shortfall = judging.below_lhapdf(judgement.prior, judgement.reduced.sigma)
+        if shortfall is not None:
+            keys["WorstLossOfAsymmetricError"] = shortfall.max()
+        directions = self.directions(pdf)
+        if directions is not None:
+            keys["LargestStretch"] = stretch(directions)
+        return {key: round(float(value), _HEADER_DECIMALS) for key, value in keys.items() if np.isfinite(value)}
+
+    def notices(self, pdf: DerivedSet) -> list[str]:
+        """What no symmetric set can keep of an asymmetric prior. It takes no search to know."""
+        (prior,) = pdf.sources
+        if prior.kind != "hessian":
+            return []
+        summary = Summary(prior.errors, judging.judged_quantities(prior, pdf.domain).values)
+        shortfall = judging.below_lhapdf(summary, summary.sigma)
+        if shortfall is None or shortfall.mean() < _NOTICEABLE_ASYMMETRY:
+            return []
+        return [
+            f"{pdf.name} is symmetric and {prior.name} is not. Its σ follows the symmetric formula, which for "
+            f"{prior.name} is {shortfall.mean():.0%} on average, and at worst {shortfall.max():.0%}, below the mean "
+            "of the errors up and down that LHAPDF quotes."
+        ]
 
 
 class Selection(Compression, LinearMethod):

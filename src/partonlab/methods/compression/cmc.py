@@ -1,16 +1,17 @@
 """CMC-PDF (arXiv:1504.06469): distinct replicas of equal weight."""
 
+import numpy as np
+
 from partonlab import parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import Default, Option
 from partonlab.methods.compression import error_function, sample
-from partonlab.methods.compression.base import SAMPLED_POINTS, Selection
-from partonlab.methods.compression.optimisers.kernel import error_kernel
+from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, Selection
 from partonlab.methods.compression.optimisers.swaps import select_equal
+from partonlab.methods.compression.selecting import Problem
 from partonlab.methods.options import SEED, size_option
 from partonlab.methods.searches import Outcome
-from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Traits, Weights
 
 
@@ -18,7 +19,7 @@ class Cmc(Selection):
     """Distinct replicas of equal weight, for any tool that reads LHAPDF sets."""
 
     name = "cmc"
-    revision = 1
+    revision = 2
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,
@@ -34,31 +35,44 @@ class Cmc(Selection):
             parsers.choice(["sigma", "published"]),
             "sigma",
         ),
+        **FAVOURED,
         **SAMPLED_POINTS,
         "seed": SEED,
     }
 
-    def search(self, definition: Definition) -> Outcome:
-        (prior,), size, rng = definition.sources, definition["size"], definition.random()
+    def checked(self, definition: Definition) -> Definition:
+        (prior,) = definition.sources
         if definition["objective"] == "published":
-            if prior.errors.weights is not None:
+            if definition["observables"]:
+                raise InputError("The published error function knows no `observables`.")
+            if prior.is_weighted:
                 raise InputError(f"The published error function knows no weights, and {prior.name} has them.")
-            values = _published_points(prior, definition)[: prior.errors.count + 1]
-            objective = error_function.ErrorFunction(
-                values[:, sample.informative(prior, values).any(axis=1)], size, definition["seed"]
-            )
-            return {"replicas": objective.minimise(rng) - 1}
-        z = sample.standardised(prior.errors, sample.sampled_points(definition))
+        return super().checked(definition)
+
+    def search(self, definition: Definition) -> Outcome:
+        size = definition["size"]
+        if definition["objective"] == "published":
+            function = error_function.ErrorFunction(_published_points(definition), size, definition["seed"])
+            members = function.minimise(definition.random())
+            return {"replicas": members - 1}
         # Equally weighted replicas are quoted with the divisor size − 1.
-        kernel = error_kernel(z, prior.errors.probabilities, (size - 1) / size)
-        return {"replicas": select_equal(kernel, size, rng)}
+        problem = Problem.of(definition, second_moment=(size - 1) / size)
+        return {"replicas": select_equal(problem.kernel(), size, definition.random(), problem.watched())}
+
+    def differs_from(self, revision: int, definition: Definition) -> bool:
+        return bool(definition["objective"] != "published")
+
+    def describe(self, definition: Definition) -> str:
+        return f"A compressed Monte Carlo set: equally weighted replicas chosen from {definition.sources[0].name}"
 
 
-def _published_points(pdf: PdfSet, definition: Definition) -> Array:
-    """[member, flavour, x], where the published error function looks."""
-    low, high = sample.x_range(definition, published=True)
+def _published_points(definition: Definition) -> Array:
+    """[member, flavour, x], where the published error function looks. Flavours with no uncertainty are left out."""
+    (prior,) = definition.sources
+    low, high = sample.x_range(definition, up_to_one=True)
     x = error_function.X_GRID[(low <= error_function.X_GRID) & (high >= error_function.X_GRID)]
-    if len(x) < 5:
+    if len(x) < 5:  # its correlation term takes five
         raise InputError("The published error function has fewer than 5 of its points between xmin and xmax.")
-    elements = definition["flavours"] or error_function.partons(pdf)
-    return sample.evaluate(pdf, elements, x, [sample.low_scale(definition, error_function.SCALE)])
+    elements = definition["flavours"] or error_function.partons(prior)
+    values = sample.evaluate(prior, elements, x, [sample.low_scale(definition, error_function.SCALE)])
+    return np.asarray(values[: prior.errors.count + 1, sample.informative(prior, values).any(axis=1)])

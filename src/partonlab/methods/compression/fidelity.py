@@ -1,5 +1,6 @@
 """How faithful a reduced set is to its prior. Arrays are [member, point], member 0 first."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,8 +8,6 @@ import numpy as np
 
 from partonlab import seeds
 from partonlab.arrays import Array, ratio, rms, without_noise
-from partonlab.methods.compression.sample import mixed_grid
-from partonlab.sets.lhapdf.layout import Domain
 from partonlab.statistics import moments
 from partonlab.statistics.correlation import correlation_matrix
 from partonlab.statistics.uncertainty import ErrorModel
@@ -16,14 +15,10 @@ from partonlab.statistics.uncertainty import ErrorModel
 MEASURES = ("mean", "sigma", "skewness", "kurtosis", "correlation")
 
 
-def unseen_x(domain: Domain) -> Array:
-    """Points that lie on none of the optimisers' grids."""
-    x = mixed_grid(max(1e-5, domain.xmin), min(0.9, domain.xmax), 22, 22)
-    return np.asarray(x[:-1] + np.diff(x) / np.pi)
-
-
 @dataclass(frozen=True)
 class Summary:
+    """The statistics of one set at each point."""
+
     errors: ErrorModel
     values: Array
 
@@ -48,6 +43,7 @@ class Summary:
 
     @cached_property
     def correlations(self) -> Array:
+        """[pair of points]."""
         deviations = self.errors.deviations(self.values)
         return np.asarray(correlation_matrix(deviations, deviations)[~np.tri(len(self.sigma), dtype=bool)])
 
@@ -64,13 +60,19 @@ def errors_against(prior: Summary, reduced: Summary) -> Array:
     return without_noise(np.array([rms(difference) for difference in differences]), 1e3)
 
 
-def random_subset_errors(prior: Summary, size: int, trials: int, seed: int) -> Array:
-    """[16th, 50th or 84th percentile, measure] over random subsets of the prior's replicas; NaN if there are none."""
+def random_subsets(prior: Summary, size: int, trials: int, seed: int) -> Iterator[Summary]:
+    """Equally weighted draws of `size` replicas; none if the prior has too few replicas, or is a Hessian set."""
     count = prior.errors.count
     if not prior.errors.is_monte_carlo or not 2 <= size <= np.count_nonzero(prior.errors.probabilities):
-        return np.full((3, len(MEASURES)), np.nan)
+        return
     rng = seeds.generator(seed, "random subsets", count, size)
     weights = prior.errors.weights
-    subsets = (np.append(0, 1 + rng.choice(count, size, replace=weights is not None, p=weights)) for _ in range(trials))
-    errors = [errors_against(prior, Summary(ErrorModel("replicas", size), prior.values[rows])) for rows in subsets]
-    return np.percentile(errors, [16, 50, 84], axis=0)
+    for _ in range(trials):
+        members = 1 + rng.choice(count, size, replace=weights is not None, p=weights)
+        yield Summary(ErrorModel("replicas", size), prior.values[np.append(0, members)])
+
+
+def random_subset_errors(prior: Summary, size: int, trials: int, seed: int) -> Array:
+    """[16th, 50th or 84th percentile, measure] over random subsets of the prior's replicas; NaN if there are none."""
+    errors = [errors_against(prior, subset) for subset in random_subsets(prior, size, trials, seed)]
+    return np.percentile(errors, [16, 50, 84], axis=0) if errors else np.full((3, len(MEASURES)), np.nan)

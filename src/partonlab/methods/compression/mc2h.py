@@ -1,11 +1,13 @@
-"""The Hessian conversion (MC2H, arXiv:1505.06736)."""
+"""The Hessian conversion (MC2H, arXiv:1505.06736), by default with directions fitted to what people compute."""
 
 from partonlab import parsers
-from partonlab.methods.base import Default, Option
+from partonlab.errors import InputError
+from partonlab.methods.base import Option
 from partonlab.methods.compression import sample
-from partonlab.methods.compression.base import SAMPLED_POINTS, HessianReduction
+from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, HessianReduction, require_size_or_tolerance
+from partonlab.methods.compression.fitting import hessian_directions
 from partonlab.methods.compression.optimisers.directions import leading_directions
-from partonlab.methods.options import SEED, size_option
+from partonlab.methods.options import SEED, size_option, tolerance_option
 from partonlab.methods.searches import Outcome
 from partonlab.sets.definition import Definition, Traits, Weights
 
@@ -14,7 +16,7 @@ class Mc2h(HessianReduction):
     """Symmetric eigenvectors for any observable."""
 
     name = "mc2h"
-    revision = 1
+    revision = 2
     traits = Traits(
         kind="symmhessian",
         weights=Weights.NEVER,
@@ -24,17 +26,35 @@ class Mc2h(HessianReduction):
         unwritable_because=None,
     )
     options = {
-        "size": size_option("The number of eigenvectors.", Default.REQUIRED),
-        "scaled": Option("Divide each point by its σ; false is the published form.", parsers.boolean, True),
+        "size": size_option("The number of eigenvectors.", None),
+        "tolerance": tolerance_option("Instead of a size: the largest relative error of any σ, to first order.", None),
+        "scaled": Option(
+            "Fit the directions to all quantities, each in units of its σ; false is the published form.",
+            parsers.boolean,
+            True,
+        ),
+        **FAVOURED,
         **SAMPLED_POINTS,
         "seed": SEED,
     }
 
+    def checked(self, definition: Definition) -> Definition:
+        require_size_or_tolerance(definition)
+        if not definition["scaled"] and (definition["size"] is None or definition["observables"]):
+            raise InputError(
+                "The published form, `scaled: false`, takes a `size`, and no `tolerance` or `observables`."
+            )
+        return super().checked(definition)
+
     def search(self, definition: Definition) -> Outcome:
-        (prior,) = definition.sources
         if definition["scaled"]:
-            values = sample.sampled_points(definition)
-            deviations = prior.errors.deviations(values) / prior.errors.sigma(values)
-        else:
-            (deviations,) = sample.published_deviations(prior, definition, [sample.low_scale(definition)])
+            return {"directions": hessian_directions(definition)}
+        (deviations,) = sample.published_deviations(definition.sources[0], definition, [sample.low_scale(definition)])
         return {"directions": leading_directions(deviations, definition["size"])}
+
+    def differs_from(self, revision: int, definition: Definition) -> bool:
+        return bool(definition["scaled"])
+
+    def describe(self, definition: Definition) -> str:
+        how = "with fitted directions" if definition["scaled"] else "by the published MC2H method"
+        return f"A symmetric Hessian reduction of {definition.sources[0].name}, {how}"

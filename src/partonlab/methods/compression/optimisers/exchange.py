@@ -27,7 +27,7 @@ _LONGEST_BAR = 40  # steps for which a replica that left may not return
 
 def _rows(kernel: Array, chosen: Array) -> Array:
     """[slot, replica]: the rows of G for the chosen replicas."""
-    rows = kernel[chosen] + 1
+    rows = kernel[chosen].astype(float) + 1
     rows[np.arange(len(chosen)), chosen] += _RIDGE
     return np.asarray(rows)
 
@@ -42,7 +42,7 @@ def _grow(kernel: Array, size: int) -> Array:
     chosen = np.empty(size, int)
     factor = np.empty((size, len(kernel)))
     residual = np.ones(len(kernel))
-    novelty = np.diagonal(kernel) + 1 + _RIDGE
+    novelty = np.diagonal(kernel).astype(float) + 1 + _RIDGE
     for slot in range(size):
         gain = _gain(residual, novelty)
         gain[chosen[:slot]] = -np.inf
@@ -67,7 +67,7 @@ def _exchange(kernel: Array, chosen: Array, rng: np.random.Generator) -> Array:
     size = len(chosen)
     replicas = len(kernel)
     rows = _rows(kernel, chosen)
-    diagonal = np.diagonal(kernel) + 1 + _RIDGE
+    diagonal = np.diagonal(kernel).astype(float) + 1 + _RIDGE
     best = chosen.copy()
     highest_sum = -np.inf
     barred_until = np.zeros(replicas)

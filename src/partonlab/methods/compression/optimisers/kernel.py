@@ -1,54 +1,79 @@
 """Selection as a quadratic problem.
 
-Each replica gets a vector of features whose weighted mean is, to first order, the error that a
-selection makes in every mean, σ, skewness, kurtosis and correlation. With K the Gram matrix of the
-features, the squared error of weights w (summing to one) is wᵀKw.
+Each replica gets a vector of features whose mean over a selection is, to first order, the error that the selection
+makes. With z the replica's value of a quantity in units of the prior's σ, and γ the prior's skewness:
+
+    mean          z
+    σ             (z² − 1)/2
+    skewness      z³ − 3z − (3/2)γz²,  centred
+    correlation   z·z′ − ρ(z² + z′²)/2,  for each pair of quantities
+
+With K [replica, replica] the Gram matrix of the features, the squared error of weights w (summing to one) is wᵀKw.
+All is in single precision, which keeps K for 10,000 replicas in 0.4 GB.
 """
 
 import numpy as np
 
 from partonlab.arrays import Array
 
-# The importance of each mean squared error, relative to that of the mean in units of σ.
-_SIGMA, _SHAPE, _CORRELATION = 1.0, 0.01, 0.5
-# All the bins of favoured observables together count this many times as much as the PDFs.
-_FAVOUR = 10.0
-_BLOCK = 1000
+# The importance of each mean squared error, beside that of σ. Means are far easier to keep than σ.
+_MEAN = 0.2
+_SKEWNESS = 0.008
+_CORRELATION = 0.1
+_BLOCK = 1000  # rows of K made at a time
 
 
-def _unit(features: Array, probabilities: Array) -> Array:
-    """Centred, and scaled so that points with heavy tails do not drown the others."""
-    features = features - probabilities @ features
-    return np.asarray(features / np.sqrt(np.maximum(probabilities @ features**2, 1)))
+def sigma_features(z: Array, second_moment: float) -> Array:
+    """[replica, quantity]. The selection's mean z² should be `second_moment`."""
+    return np.asarray((z * z - second_moment) / 2)
 
 
-def error_kernel(z: Array, probabilities: Array, second_moment: float, favoured: Array | None = None) -> Array:
-    """`z` is [replica, point] in units of the prior's σ. The selection's mean z² should be `second_moment`."""
-    points, squares = z.shape[1], z * z
-    variance = probabilities @ squares
-    skewness, kurtosis = probabilities @ (squares * z), probabilities @ squares**2
-    features = [
-        z,
-        _SIGMA**0.5 * (squares - second_moment) / 2,
-        _SHAPE**0.5 * _unit(z * (squares - 3 - 1.5 * skewness * z), probabilities),
-        _SHAPE**0.5 * _unit(squares * (squares - 2 * kurtosis) - 4 * skewness * z, probabilities),
-    ]
-    if favoured is not None:
-        scale = (_FAVOUR * points / favoured.shape[1]) ** 0.5
-        features += [scale * favoured, scale * (favoured**2 - second_moment) / 2]
-    moments = np.concatenate(features, axis=1) / points**0.5
-    del features
+def _skewness_features(z: Array, probabilities: Array) -> Array:
+    """[replica, quantity], scaled down so that quantities with heavy tails do not drown the others."""
+    skewness = probabilities @ (z * z * z)
+    features = z * (z * z - 3 - 1.5 * skewness * z)
+    features -= probabilities @ features
+    return np.asarray(features / np.maximum(probabilities @ features**2, 1) ** 0.25)
 
-    # The features of correlations, z_p z_q − ρ_pq (z_p² + z_q²)/2, are too many to store,
-    # but their Gram matrix is (z·z′)² plus terms that are bilinear in vectors of one index.
-    z, squares = z / np.sqrt(variance), squares / variance
+
+def _correlation_factors(z: Array, probabilities: Array) -> tuple[Array, Array]:
+    """L and R such that the Gram matrix of the correlations' features is (zzᵀ)² + LRᵀ, squared entry by entry.
+
+    The features themselves, one for each pair of quantities, are too many to store. `z` must have unit variance.
+    """
+    squares = z * z
     rho = (z.T * probabilities) @ z
-    bilinear = (squares @ rho**2 + squares * (rho**2).sum(axis=0)) / 2 - z * (z @ rho)
-    left, right = np.hstack([bilinear, squares]), np.hstack([squares, -z * (z @ rho)])
-    kernel = np.empty((len(z), len(z)))
+    cross = z * (z @ rho)
+    from_squares = (squares @ rho**2 + squares * (rho**2).sum(axis=0)) / 2
+    return np.hstack([from_squares - cross, squares]), np.hstack([squares, -cross])
+
+
+def error_kernel(
+    z: Array, weights: Array, probabilities: Array, second_moment: float, skewed: Array, paired: Array
+) -> Array:
+    """K, from `z` [replica, quantity], the quantities' `weights`, and the replicas' `probabilities`.
+
+    Skewness counts for the quantities at the positions `skewed`, and correlations for the pairs among `paired`.
+    """
+    probabilities = probabilities.astype(z.dtype)
+    amplitudes = np.sqrt(weights).astype(z.dtype)
+    features = [
+        z * (_MEAN**0.5 * amplitudes),
+        sigma_features(z, second_moment) * amplitudes,
+        _skewness_features(z[:, skewed], probabilities) * (_SKEWNESS / max(1, len(skewed))) ** 0.5,
+    ]
+    unit = z[:, paired] / np.sqrt(probabilities @ z[:, paired] ** 2)
+    left, right = _correlation_factors(unit, probabilities)
+    pair_weight = _CORRELATION / len(paired) ** 2
+
+    # K is symmetric, so each block of rows is made from the diagonal on.
+    kernel = np.empty((len(z), len(z)), z.dtype)
     for start in range(0, len(z), _BLOCK):
-        rows, rest = slice(start, start + _BLOCK), slice(start, None)
-        correlations = (z[rows] @ z[rest].T) ** 2 + left[rows] @ right[rest].T
-        kernel[rows, rest] = moments[rows] @ moments[rest].T + _CORRELATION / points**2 * correlations
-        kernel[rest, rows] = kernel[rows, rest].T
+        rows = slice(start, start + _BLOCK)
+        rest = slice(start, None)
+        block = pair_weight * ((unit[rows] @ unit[rest].T) ** 2 + left[rows] @ right[rest].T)
+        for part in features:
+            block += part[rows] @ part[rest].T
+        kernel[rows, rest] = block
+        kernel[rest, rows] = block.T
     return kernel

@@ -13,8 +13,9 @@ import numpy as np
 from partonlab.arrays import Array
 
 # Candidate swaps scored in all, so that the time taken hardly depends on the sizes.
-_WORK = 2.5e8
-_MOST_STEPS = 6000
+_WORK = 8e8
+_MOST_STEPS = 15_000
+_STEPS_A_SLOT = 150  # a small selection needs fewer
 # For at most this many steps a replica that left may not return, and one that entered may not leave.
 _LONGEST_BAR = 30
 _LONGEST_HOLD = 10
@@ -44,18 +45,28 @@ def _grow(kernel: Array, size: int) -> tuple[Array, Array]:
     return chosen, gradient
 
 
-def select_equal(kernel: Array, size: int, rng: np.random.Generator) -> Array:
+def _error(gradients: Array, watched_sums: Array) -> float:
+    """wᵀKw, from g at the chosen replicas [slot], plus the fourth powers of the watched features' means."""
+    size = len(gradients)
+    squares = (watched_sums / size) ** 2
+    return float(gradients.sum() / size**2 + squares @ squares)
+
+
+def select_equal(kernel: Array, size: int, rng: np.random.Generator, watched: Array) -> Array:
     """The positions, in order, of the `size` replicas whose equal weights make wᵀKw smallest.
 
     Each step makes the best swap that is allowed, even if it raises the error. Barring the way back for a while is
-    what lets the search climb out of a local minimum (a tabu search). The best selection met on the way is the result.
+    what lets the search climb out of a local minimum (a tabu search). The result is the best selection met on the way.
+    Many are nearly as good in wᵀKw, so the choice among them also minds the worst case: it adds the fourth powers of
+    the selection's mean of `watched` [replica, feature].
     """
     replicas = len(kernel)
     if size == replicas:
         return np.arange(size)
     chosen, gradient = _grow(kernel, size)
     best = chosen.copy()
-    lowest_error = gradient[chosen].sum()
+    watched_sums = watched[chosen].sum(axis=0, dtype=float)
+    lowest_error = _error(gradient[chosen], watched_sums)
 
     barred_until = np.zeros(replicas)
     barred_until[chosen] = np.inf  # no replica is chosen twice
@@ -65,7 +76,7 @@ def select_equal(kernel: Array, size: int, rng: np.random.Generator) -> Array:
 
     costs = _swap_costs(kernel, chosen)
     change = np.empty_like(costs)
-    for step in range(search_steps(size, replicas, _WORK, _MOST_STEPS)):
+    for step in range(search_steps(size, replicas, _WORK, min(_MOST_STEPS, _STEPS_A_SLOT * size))):
         allowed_gradient = np.where(barred_until > step, np.inf, gradient)
         np.add(costs, allowed_gradient.astype(np.float32), out=change)
         entering = change.argmin(axis=1)  # for each slot, the best replica to put there
@@ -80,8 +91,9 @@ def select_equal(kernel: Array, size: int, rng: np.random.Generator) -> Array:
         chosen[slot] = new
         gradient += kernel[new] - kernel[old]
         costs[slot] = _swap_costs(kernel, chosen[slot : slot + 1])
+        watched_sums += watched[new] - watched[old]
 
-        error = gradient[chosen].sum()
+        error = _error(gradient[chosen], watched_sums)
         if error < lowest_error:
             best = chosen.copy()
             lowest_error = error
