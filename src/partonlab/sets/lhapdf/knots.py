@@ -32,11 +32,12 @@ _REACH_OF_REPLICAS = 3
 # The set's deviations are summed, with random signs, into so many. That keeps sums of squares, to about a sixth.
 _DIRECTIONS = 16
 
-# Where the centre is positive, however small it is, it may not come out further below zero than this many σ.
-# That is kept in the region which matters for the LHC's heaviest final states.
+# The LHC's heaviest final states probe partons that are tiny. Up to this x and from this Q, far less is negligible,
+# and a centre that is positive, however small it is, may not come out further below zero than _UNDERSHOOT σ.
+_HEAVY_UP_TO_X = 0.9
+_HEAVY_FROM_Q = 10.0
+_NEGLIGIBLE_SIGMA_IF_HEAVY = 1e-9
 _UNDERSHOOT = 0.02
-_POSITIVE_UP_TO_X = 0.9
-_POSITIVE_FROM_Q = 10.0
 _ZERO = 1e-15
 
 # The candidates, from which knots are chosen and at which the interpolation is tested: each gap between the sources'
@@ -56,9 +57,9 @@ _Q_CANDIDATES_PER_TEST = 60
 _TESTED_X = 80
 
 
-def tolerance_unit(central: Array, sigma: Array) -> Array:
+def tolerance_unit(central: Array, sigma: Array, negligible: Array | float = _NEGLIGIBLE_SIGMA) -> Array:
     """The σ that a tolerance is a fraction of."""
-    return np.asarray(np.fmax(sigma, np.maximum(_NEGLIGIBLE_SIGMA, _NEGLIGIBLE_RELATIVE_SIGMA * np.abs(central))))
+    return np.asarray(np.fmax(sigma, np.maximum(negligible, _NEGLIGIBLE_RELATIVE_SIGMA * np.abs(central))))
 
 
 def one_layout(pdf: PdfSet) -> Layout:
@@ -147,20 +148,22 @@ class _Probe:
         return _Probe(combinations, reach if has_core else 0, tolerance)
 
     def sample(self, x: Array, scales: Sequence[float]) -> tuple[Array, Array]:
-        """The values [combination, scale, flavour, x], and where [scale, flavour, x] the centre must stay positive."""
+        """The values [combination, scale, flavour, x], and which points [scale, flavour, x] serve heavy states."""
         scan = self.combinations.scan([(x, q) for q in scales])
         values = np.stack([each.astype(np.float32) for each in scan], axis=1)
-        matters = (np.array(scales) >= _POSITIVE_FROM_Q)[:, None, None] & (x <= _POSITIVE_UP_TO_X)
-        return values, matters & (values[0] >= 0)
+        is_heavy = (np.array(scales) >= _HEAVY_FROM_Q)[:, None, None] & (x <= _HEAVY_UP_TO_X)
+        return values, np.broadcast_to(is_heavy, values.shape[1:])
 
-    def interval_errors(self, candidates: Array, values: Array, stays_positive: Array) -> knot_search.IntervalErrors:
+    def interval_errors(self, candidates: Array, values: Array, is_heavy: Array) -> knot_search.IntervalErrors:
         """How a search judges knots, from `values` [combination, curve, candidate] along one axis.
 
         With e the interpolated minus the true value, a candidate's error is (|e_centre| + reach √Σ e_deviation²)/σ
         over the tolerance, on the worst curve.
         """
         sigma = np.sqrt(np.einsum("dpc,dpc->pc", values[-_DIRECTIONS:], values[-_DIRECTIONS:]))
-        allowed = _SHARE_PER_AXIS * self.tolerance * tolerance_unit(values[0], sigma)
+        negligible = np.where(is_heavy, _NEGLIGIBLE_SIGMA_IF_HEAVY, _NEGLIGIBLE_SIGMA).astype(np.float32)
+        allowed = _SHARE_PER_AXIS * self.tolerance * tolerance_unit(values[0], sigma, negligible)
+        stays_positive = is_heavy & (values[0] >= 0)
         allowed_drop = np.where(stays_positive, _SHARE_PER_AXIS * (values[0] + _UNDERSHOOT * sigma) + _ZERO, np.inf)
         singles = len(values) - _DIRECTIONS
         tested = np.ascontiguousarray(values if self.reach else values[:singles])
@@ -187,9 +190,9 @@ def _search_x(probe: _Probe, candidates: Array, q_blocks: list[Array]) -> Array:
     for block in q_blocks:
         tested = block[evenly(len(block), 2 + len(block) // _Q_CANDIDATES_PER_TEST)]
         scales += scales_of_knots(tested.tolist())
-    values, stays_positive = probe.sample(candidates, scales)
+    values, is_heavy = probe.sample(candidates, scales)
     curves = values.reshape(len(values), -1, len(candidates))
-    errors = probe.interval_errors(candidates, curves, stays_positive.reshape(curves.shape[1:]))
+    errors = probe.interval_errors(candidates, curves, is_heavy.reshape(curves.shape[1:]))
     return np.asarray(candidates[knot_search.search(candidates, _FIRST_X_KNOTS, errors)])
 
 
@@ -197,8 +200,8 @@ def _search_q(probe: _Probe, q_blocks: list[Array], x: Array) -> Array:
     """The Q knots, chosen block by block from these candidates by testing at `x`."""
     knots = []
     for block in q_blocks:
-        values, stays_positive = probe.sample(x, scales_of_knots(block.tolist()))
+        values, is_heavy = probe.sample(x, scales_of_knots(block.tolist()))
         curves = values.reshape(len(values), len(block), -1).swapaxes(1, 2)
-        errors = probe.interval_errors(block, curves, stays_positive.reshape(len(block), -1).T)
+        errors = probe.interval_errors(block, curves, is_heavy.reshape(len(block), -1).T)
         knots.append(block[knot_search.search(block, knot_search.FEWEST_KNOTS, errors)])
     return np.concatenate(knots)
