@@ -29,7 +29,7 @@ def fastest(function, repeats=3):
         start = time.perf_counter()
         function()
         times.append(time.perf_counter() - start)
-    return min(times)
+    return min(times, default=None)
 
 
 def _megabytes(process):
@@ -62,6 +62,14 @@ before, start = peak(), time.perf_counter()
 print("\\nRESULT", json.dumps([time.perf_counter() - start, peak() - before, peak()]))"""
     outputs = (subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(repeats))
     return min(json.loads(output.partition("RESULT")[2].splitlines()[0]) for output in outputs)
+
+
+def first_release(folder):
+    """Unpack the sources of release 0.1.0 from this repository's history, and give the environment that runs them."""
+    repository = Path(__file__).absolute().parent.parent
+    sources = subprocess.check_output(["git", "-C", repository, "archive", "eb489b3", "src"])
+    subprocess.run(["tar", "-x", "-C", folder], input=sources, check=True)
+    return os.environ | {"PYTHONPATH": str(Path(folder, "src").absolute())}
 
 
 def partonlab(*arguments):

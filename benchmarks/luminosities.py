@@ -7,10 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import fastest, partonlab, report
+from harness import fastest, first_release, partonlab, report
 
-RELEASE_0_1 = "eb489b3"
-REPOSITORY = Path(__file__).absolute().parent.parent
 OUR_API = "from partonlab.api import API"
 THEIR_API = """from reportengine.api import API
 from validphys.app import providers
@@ -35,11 +33,9 @@ def seconds(command, repeats, environment):
 
 def against_release():
     """1006 replicas at 50 masses."""
-    sources = subprocess.check_output(["git", "-C", REPOSITORY, "archive", RELEASE_0_1, "src"])
-    subprocess.run(["tar", "-x"], input=sources, check=True)
     call = 'API.lumi1d_table(pdf="JAM21PDF_proton_nlo", lumi_channel="gq")'
     ours = call_seconds(sys.executable, OUR_API, call, 3, os.environ)
-    old = call_seconds(sys.executable, OUR_API, call, 2, os.environ | {"PYTHONPATH": str(Path("src").absolute())})
+    old = call_seconds(sys.executable, OUR_API, call, 2, first_release("."))
     report(f"gq luminosity of JAM21 ({ours:.2f} s): faster than 0.1.0 ({old:.1f} s)", old / ours, 5, unit="×")
 
 

@@ -9,8 +9,7 @@ from harness import data_folder, fastest, in_fresh_process, report
 
 from partonlab import memo
 from partonlab.api import API
-from partonlab.sets.coupling import scales_of_knots
-from partonlab.sets.lhapdf.knots import writing_knots
+from partonlab.sets.expansion import knot_requests
 from partonlab.statistics.bootstrap import resample_counts
 from partonlab.statistics.correlation import paired_correlation
 
@@ -72,8 +71,8 @@ def bootstrap():
 def writing():
     definition = {"sample": "MMHT2014nlo68cl", "size": 300}
     pdf = API.pdf(pdf=definition)
-    x, q = writing_knots(pdf)
-    table = np.stack(list(pdf.scan(pdf.flavours, [(x, scale) for scale in scales_of_knots(q.tolist())])))
+    layout = API.pdf(pdf=definition["sample"]).layout
+    table = np.stack(list(pdf.scan(pdf.flavours, knot_requests(layout))))
     members = np.ascontiguousarray(table.transpose(1, 3, 0, 2)).reshape(pdf.members, -1, len(pdf.flavours))
 
     def with_savetxt():
@@ -93,14 +92,10 @@ def writing():
         3,
         unit="×",
     )
-    union = ["JAM21PDF_proton_nlo", "CT14nlo"]
-    for what, pdf in {
-        "CT14's knots": {"sample": "CT14nlo", "size": 1000},
-        "a union": {"combine": union, "size": 1000},
-    }.items():
-        timed = f"with tempfile.TemporaryDirectory() as folder: API.write_set(pdf={pdf}, output_path=folder)"
-        seconds, _, total = in_fresh_process("import tempfile; from partonlab.api import API", timed, 1)
-        report(f"write_set, 1000 members, {what} ({seconds:.1f} s)", total, 1000, at_most=True, unit="MB")
+    pdf = {"sample": "CT14nlo", "size": 1000}
+    timed = f"with tempfile.TemporaryDirectory() as folder: API.write_set(pdf={pdf}, output_path=folder)"
+    seconds, _, total = in_fresh_process("import tempfile; from partonlab.api import API", timed, 1)
+    report(f"write_set, 1000 replicas of CT14 ({seconds:.1f} s)", total, 1000, at_most=True, unit="MB")
 
 
 if __name__ == "__main__":

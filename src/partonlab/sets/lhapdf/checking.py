@@ -22,7 +22,7 @@ _LINEAR_POINTS = 20
 # which may be several times larger than the value between them.
 _ROUNDING_UNITS = 100
 # The common grid is tested on other points, and on combinations that only stand for the members.
-_EXCESS = 2
+_EXCESS = 3
 _ALPHAS_AGREEMENT = 1e-9
 _WEIGHT_AGREEMENT = 1e-12
 

@@ -28,7 +28,7 @@ _NEGLIGIBLE_RELATIVE_SIGMA = 1e-3
 _SHARE_PER_AXIS = 0.55
 # The tolerance holds for a member this many σ from the centre, in a typical direction.
 _REACH_OF_EIGENVECTORS = 2
-_REACH_OF_REPLICAS = 3
+_REACH_OF_REPLICAS = 2.5
 # The set's deviations are summed, with random signs, into so many. That keeps sums of squares, to about a sixth.
 _DIRECTIONS = 16
 
