@@ -22,6 +22,8 @@ from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
 
+_NOT_IN_IDENTITY = ("observables", "measurements", "extrapolate")
+
 
 class DerivedSet(PdfSet):
     """`size` is its number of replicas or eigenvectors, or None if it takes heavy work to know."""
@@ -39,8 +41,8 @@ class DerivedSet(PdfSet):
         options = definition.settings("fingerprint")
         self.fingerprint = digest(method.name, method.revision, options, fingerprints, definition.ledger.run)
         note_definition(definition)
-        # Observables are named by their files, and random draws must not depend on a path.
-        settings = [(key, value) for key, value in definition.settings("name") if key != "observables"]
+        # Observables and measurements are named by their files, and random draws must not depend on a path.
+        settings = [(key, value) for key, value in definition.settings("name") if key not in _NOT_IN_IDENTITY]
         self.identity = digest(method.name, settings, [pdf.identity for pdf in self.sources])
 
         self.info = physics_keys(self.sources)
@@ -130,9 +132,12 @@ class Recipe:
         return Recipe.of_replicas(picks, weights, copies=copies, **details)
 
     @staticmethod
-    def eigenvectors(prior: PdfSet, directions: Array) -> "Recipe":
-        """A symmetric Hessian set along directions in the space of the prior's deviations."""
-        steps = np.vstack([np.zeros(directions.shape[1]), directions])
+    def eigenvectors(prior: PdfSet, directions: Array, centre: Array | float = 0) -> "Recipe":
+        """A symmetric Hessian set along directions in the space of the prior's deviations.
+
+        `centre` [deviation] is a step that all its members take from the prior's central value.
+        """
+        steps = centre + np.vstack([np.zeros(directions.shape[1]), directions])
         return Recipe(prior.errors.displaced(steps, prior.members), directions=directions)
 
 

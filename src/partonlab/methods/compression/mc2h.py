@@ -7,6 +7,7 @@ from partonlab.methods.compression import sample
 from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, HessianReduction, require_size_or_tolerance
 from partonlab.methods.compression.fitting import hessian_directions
 from partonlab.methods.compression.optimisers.directions import leading_directions
+from partonlab.methods.compression.positive_centre import POSITIVE
 from partonlab.methods.options import SEED, size_option, tolerance_option
 from partonlab.methods.searches import Outcome
 from partonlab.sets.definition import Definition, Traits, Weights
@@ -33,6 +34,7 @@ class Mc2h(HessianReduction):
             parsers.boolean,
             True,
         ),
+        "positive": POSITIVE,
         **FAVOURED,
         **SAMPLED_POINTS,
         "seed": SEED,

@@ -33,6 +33,6 @@ def normal_draws(definition: Definition) -> Array:
 
 
 def draws_changed(definition: Definition) -> bool:
-    """Whether revision 1 drew otherwise: it seeded a Hessian set on disk by its header alone, not by its values."""
+    """Whether revision 1 drew otherwise: it seeded a Hessian set by its header or options alone, not by its values."""
     parts = (part for source in definition.sources for part in source.ancestry())
-    return any(not part.sources and part.kind != "replicas" for part in parts)
+    return any(part.kind != "replicas" for part in parts)
