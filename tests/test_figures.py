@@ -243,3 +243,9 @@ def test_what_cannot_be_drawn_is_refused(keys, style, message, sets, run):
     Path("my.mplstyle").write_text(style)
     status, printed = run(f"pdf: a\n{keys}\nactions_: [plot_pdfs]", "--style", "my.mplstyle")
     assert status != 0 and message in printed
+
+
+def test_the_caption_of_panels_says_each_thing_once():
+    captions = [f"{flavour}: {what} (Eq. 2). Errors are 1σ." for what in ("means", "widths") for flavour in "ud"]
+    joint = as_panels([bands(caption=caption) for caption in captions]).caption
+    assert joint == "u, d: means (Eq. 2); widths (Eq. 2). Errors are 1σ."

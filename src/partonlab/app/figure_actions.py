@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from partonlab.engine.graph import Task, leaves
@@ -38,44 +38,42 @@ def with_figure_options(actions: Mapping[str, Any]) -> dict[str, Any]:
     return {name: FigureAction(action) if name.startswith("plot_") else action for name, action in actions.items()}
 
 
-def _drawn_in(tasks: Sequence[Task]) -> tuple[list[Pairing], list[PdfSet]]:
+def _drawn_in(tasks: Sequence[Task]) -> list[Pairing | PdfSet]:
     """The pairs and the sets of the figures, in order. Those that are only parts of others come last."""
-    pairs: list[Pairing] = []
-    sets: list[PdfSet] = []
+    drawn: list[Pairing | PdfSet] = []
+    parts: list[PdfSet] = []
     for task in tasks:
         if _OPTIONS in task.arguments:
             used = list(leaves(task))
-            own_pairs = [value for value in used if isinstance(value, Pairing)]
-            pairs += own_pairs
-            if not own_pairs:
-                sets += [value for value in used if isinstance(value, PdfSet)]
-    sets += [pdf for pair in pairs for pdf in pair.sets]
-    distinct = {(pdf.fingerprint, pdf.label): pdf for pdf in sets}.values()
-    return pairs, [*distinct, *(part for pdf in distinct for part in pdf.ancestry())]
+            pairs = [value for value in used if isinstance(value, Pairing)]
+            sets = [value for value in used if isinstance(value, PdfSet)]
+            drawn += pairs or sets
+            parts += sets
+    distinct = {(pdf.fingerprint, pdf.label): pdf for pdf in parts}.values()
+    return [*drawn, *distinct, *(source for pdf in distinct for source in pdf.ancestry())]
 
 
-def _numbered(labelled: Iterable[tuple[str, Any]]) -> dict[str, int]:
-    """A number for each label, counting the distinct things that they stand for."""
-    numbers: dict[Any, int] = {}
-    by_label: dict[str, int] = {}
-    for label, identity in labelled:
-        if label not in by_label:
-            by_label[label] = numbers.setdefault(identity, len(numbers))
-    return by_label
+def _spellings(owner: Pairing | PdfSet) -> list[str]:
+    """What `colours` may call a pair or a set."""
+    if isinstance(owner, Pairing):
+        return [owner.label]
+    return [owner.label, owner.name, *([owner.files.request] if owner.files else [])]
 
 
 def palette_of(tasks: Sequence[Task]) -> tuple[Palette, list[str]]:
     """The colours of a run's sets and pairs, and a warning for each entry of `colours` that names none of them.
 
-    Sets take the style's colours in the order in which they are first drawn, and so do pairs. A pair that has the
-    label of a set has its colour.
+    They take the style's colours in the order in which they are first drawn. A set under two labels has one colour,
+    and so have a set and a pair with one label.
     """
-    pairs, sets = _drawn_in(tasks)
-    positions = _numbered((pdf.label, pdf.fingerprint) for pdf in sets)
-    positions |= _numbered((pair.label, pair.label) for pair in pairs)
-    spellings = [(pair.label, pair.label) for pair in pairs]
-    for pdf in sets:
-        spellings += [(name, pdf.label) for name in (pdf.label, pdf.name, pdf.files and pdf.files.request) if name]
+    owners = _drawn_in(tasks)
+    numbers: dict[Any, int] = {}
+    positions: dict[str, int] = {}
+    for owner in owners:
+        if owner.label not in positions:
+            identity = owner.fingerprint if isinstance(owner, PdfSet) else owner.label
+            positions[owner.label] = numbers.setdefault(identity, len(numbers))
+    spellings = [(name, owner.label) for owner in owners for name in _spellings(owner)]
     # `colours` is a key of the top level, so every figure has the same.
     asked: Mapping[str, str] = next(
         (task.arguments[_OPTIONS].colours for task in tasks if _OPTIONS in task.arguments), {}

@@ -39,6 +39,7 @@ class Pen:
     colour: Any
     dash: Any
     marker: Any
+    marker_size: float
     hatch: str  # of its band; without one the band is tinted
 
 
@@ -68,15 +69,20 @@ def pens_of(plots: Sequence[Plot], palette: Palette) -> dict[int, Pen]:
     layers = [layer for plot in plots for layer in plot.all_layers]
     bands = list(dict.fromkeys((layer.label, colours[id(layer)]) for layer in layers if has_band(layer)))
     measured = list(dict.fromkeys(layer.label for layer in layers if id(layer) not in colours))
+    most_points = max((len(layer.x) for layer in layers if isinstance(layer, Curve) and layer.has_markers), default=0)
+    size = matplotlib.rcParams["lines.markersize"] * (_SMALL if most_points > _MANY_POINTS else 1)
     pens = {}
     for layer in layers:
         colour = colours.get(id(layer), to_rgba(ink))
         dash = layer.dash if isinstance(layer, Curve) else 0
-        # Markers go round once more than colours do, so that the eleventh layer differs from the first.
         marker = layer.colour if id(layer) in colours else measured.index(layer.label)
         hatch = bands.index((layer.label, colour)) if has_band(layer) else 0
         pens[id(layer)] = Pen(
-            colour, dashes[dash % len(dashes)], markers[marker % len(markers)], hatches[hatch % len(hatches)] or ""
+            colour,
+            dashes[dash % len(dashes)],
+            markers[marker % len(markers)],
+            size,
+            hatches[hatch % len(hatches)] or "",
         )
     return pens
 
@@ -134,7 +140,7 @@ def _draw_line(axes: Axes, curve: Curve, pen: Pen) -> Handle:
 def _draw_points(axes: Axes, curve: Curve, pen: Pen) -> Handle:
     """Markers with error bars. Measured data also show their bins, and their inner error bars as ticks."""
     rc = matplotlib.rcParams
-    size = rc["lines.markersize"] * (_SMALL if len(curve.x) > _MANY_POINTS else 1)
+    size = pen.marker_size
     width = rc["lines.linewidth"] * _SMALL
     look: dict[str, Any] = {"color": pen.colour, "zorder": 3 if curve.style == "data" else 2}
     y = _drawable(axes, curve, curve.y)

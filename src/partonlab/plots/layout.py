@@ -132,8 +132,8 @@ class Layout:
     def _share_height(self, foot: float, line: float) -> list[Span]:
         """Adds the text above and below the panels, and gives the span of each row, from the top of the figure."""
         above = [max(margins.add_title(cell, line) for cell in row) for row in self._rows]
-        below = [max(self._add_xlabel(cell, line) for cell in row) + self._between for row in self._rows]
-        below[-1] -= self._between
+        below = [max(self._add_xlabel(cell, line) for cell in row) for row in self._rows]
+        above[1:] = [room + margins.font_size() for room in above[1:]]  # sets a title off from the row before
         if self._description.stamp:
             below[-1] = max(below[-1], margins.x_tick_room(self._cells[-1]) + margins.font_size())
 
@@ -166,8 +166,8 @@ class Layout:
         """Adds the text beside the panels, and gives the span of each column and the room of its tick labels."""
         at_least = _USUAL_TICK if len(self._cells) == 1 else ""
         tick_rooms = [max(margins.y_tick_room(cell, at_least) for cell in column) for column in self._columns]
-        # Labels that all the panels share stand only in the first column.
-        are_shared = all(cell.ylabels == self._cells[0].ylabels for cell in self._cells)
+        # Labels that the panels of each row share stand only in the first column.
+        are_shared = all(cell.ylabels == row[0].ylabels for row in self._rows for cell in row)
         left = []
         for position, column in enumerate(self._columns):
             labels = 0 if are_shared and position > 0 else max(map(margins.add_ylabels, column))

@@ -14,7 +14,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
-from partonlab.report.text import split_math
+from partonlab.report.text import split_math, with_symbols
 
 POINTS_PER_INCH = 72
 _LINE_HEIGHT = 1.2  # in font sizes
@@ -45,7 +45,7 @@ def _is_formula(tex: str) -> bool:
 def literal(text: str) -> str:
     """Text between dollars is mathematics if matplotlib can read it. Everything else shows as typed."""
     parts = []
-    for part, is_math in split_math(text):
+    for part, is_math in split_math(with_symbols(text)):
         source = f"${part}$" if is_math else part
         parts.append(source if is_math and _is_formula(part) else source.replace("$", r"\$"))
     return "".join(parts)

@@ -9,6 +9,7 @@ from partonlab.plots.description import Description, Limits, Panels, Plot, Singl
 
 # More panels than this go into further figures.
 MOST_PANELS = 24
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z][a-z]* )")
 _PLACEHOLDER = re.compile(r"\{(default|flavour)\}")
 
 # One text for every figure, or texts by the names of figures: {g: Gluon}.
@@ -16,16 +17,28 @@ Wording = str | Mapping[str, str] | None
 
 
 def _joint_caption(captions: Sequence[str]) -> str:
-    """The captions "A: text" and "B: text" become "A, B: text". Others follow one another."""
-    subjects_by_text: dict[str, list[str]] = {}
-    for caption in dict.fromkeys(captions):
-        subject, colon, text = caption.partition(": ")
-        subjects_by_text.setdefault(text if colon else caption, []).append(subject if colon else "")
-    sentences = []
+    """One caption for several figures, which says each thing once.
+
+    "A: text." and "B: text." become "A, B: text.", and "A: one." and "A: two." become "A: one; two." Any sentences
+    after a caption's first come at the end.
+    """
+    subjects_by_text: dict[str, dict[str, None]] = {}
+    remarks: list[str] = []
+    for caption in captions:
+        first, *others = _SENTENCE_END.split(caption)
+        subject, _, text = first.rpartition(": ")
+        subjects_by_text.setdefault(text, {})[subject] = None
+        remarks += others
+    texts_by_subject: dict[str, list[str]] = {}
     for text, subjects in subjects_by_text.items():
-        named = ", ".join(filter(None, subjects))
-        sentences.append(f"{named}: {text}" if named else text)
-    return " ".join(sentences)
+        texts_by_subject.setdefault(", ".join(filter(None, subjects)), []).append(text)
+    sentences = []
+    for subject, texts in texts_by_subject.items():
+        if subject:
+            sentences.append(f"{subject}: {'; '.join(text.removesuffix('.') for text in texts)}.")
+        else:
+            sentences += texts
+    return " ".join([*sentences, *dict.fromkeys(remarks)])
 
 
 def as_panels(plots: Sequence[Single], name: str = "", columns: int | None = None, title: str = "") -> Panels:

@@ -5,7 +5,7 @@ import gzip
 import html
 import re
 import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +14,13 @@ from partonlab.files import read_text
 from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text
 from partonlab.report.markdown import colophon_markdown
 from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, Heading, label_html, to_html
-from partonlab.report.sheets import BREAKS_FROM, WRAPS_FROM, Sheet
+from partonlab.report.sheets import BREAKS_FROM, WRAPS_FROM, Column, Sheet
 from partonlab.report.text import printed_length
 
 ARCHIVE = "input.zip"
 _COMPRESSED_FROM = 60_000  # bytes
 _SCROLLS_FROM = 24  # rows
 _TYPES = {"csv": "text/csv", "gz": "application/gzip", "zip": "application/zip", "png": "image/png"}
-# The sanitiser lets no template write `data-file`, and escapes quotes wherever else they might stand in a tag.
-_EMBEDDED = re.compile(rb'<a data-file="([^"]+)" download="[^"]+" href="data:[\w/]+;base64,([A-Za-z0-9+/=]*)"')
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
 
@@ -33,7 +31,7 @@ def _data_url(name: str, content: bytes) -> str:
 
 
 def _download(path: str, content: bytes, text: str) -> str:
-    """A link that holds the file at `path` of the output folder."""
+    """A link that holds the file at `path` of the output folder. No template can write its `data-file`."""
     if path.endswith(".csv") and len(content) > _COMPRESSED_FROM:
         path += ".gz"
         text += " (gzip)"
@@ -47,12 +45,6 @@ def _numbers(path: str, content: bytes, text: str, left_out: Collection[str]) ->
     if path in left_out:
         return f'<span data-file="{path}">The numbers are too many for this page; its folder has {path}.</span>'
     return _download(path, content, text)
-
-
-def embedded_files(page: bytes) -> Iterator[tuple[str, bytes]]:
-    """The archive and the tables that a page carries, by path; large ones end in .gz."""
-    for match in _EMBEDDED.finditer(page):
-        yield match[1].decode(errors="replace"), base64.b64decode(match[2])
 
 
 def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[str]) -> str:
@@ -86,6 +78,13 @@ def _cell(tag: str, text: str, is_numeric: bool) -> str:
     return f"<{tag}{attribute}>{label_html(text)}</{tag}>"
 
 
+def _heading(column: Column) -> str:
+    """Over values with their errors a heading is centred, or it would seem to be the errors'."""
+    if column.is_numeric and any("±" in text for text in column.cells):
+        return f'<th class="centred">{label_html(column.heading)}</th>'
+    return _cell("th", column.heading, column.is_numeric)
+
+
 def _sheet(sheet: Sheet) -> str:
     """A table in a box, which scrolls if the table is long or the screen narrow."""
     head = []
@@ -97,7 +96,7 @@ def _sheet(sheet: Sheet) -> str:
                 for name, span in groups
             )
         )
-    head.append("".join(_cell("th", column.heading, column.is_numeric) for column in sheet))
+    head.append("".join(map(_heading, sheet)))
     columns = [[_cell("td", text, column.is_numeric) for text in column.cells] for column in sheet]
     body = ["".join(cells) for cells in zip(*columns, strict=True)]
     box = "scroll long" if len(body) > _SCROLLS_FROM else "scroll"

@@ -13,7 +13,7 @@ from mdit_py_plugins.dollarmath import dollarmath_plugin
 from mdit_py_plugins.footnote import footnote_plugin
 
 from partonlab.report.markdown import HEADING_ID
-from partonlab.report.text import as_file_name, first_free, split_math
+from partonlab.report.text import as_file_name, first_free, split_math, with_symbols
 
 # Results stand in the Markdown as these private characters around a number, until it has been sanitised.
 OPEN, CLOSE = "\ue000", "\ue001"
@@ -60,7 +60,8 @@ def _mathml(tex: str, display: bool = False) -> str:
 def label_html(text: str) -> str:
     """Text as typed, with the mathematics between dollars typeset."""
     return "".join(
-        _CLEANER.clean(_mathml(part)) if is_math else html.escape(part) for part, is_math in split_math(text)
+        _CLEANER.clean(_mathml(part)) if is_math else html.escape(part)
+        for part, is_math in split_math(with_symbols(text))
     )
 
 

@@ -93,7 +93,7 @@ def _extent(shown_rows: range, rows: int, columns: int) -> str:
 
 def _rows_to_show(labels: "pd.DataFrame") -> range:
     """The first rows; but of a scan over x, say, rows spread over all of it."""
-    is_scan = labels.shape[1] == 1 and labels.dtypes.iloc[0].kind == "f"
+    is_scan = labels.shape[1] > 0 and labels.dtypes.iloc[-1].kind == "f"
     if is_scan and len(labels) > SHOWN_ROWS:
         return range(0, len(labels), math.ceil(len(labels) / SHOWN_ROWS))
     return range(min(len(labels), SHOWN_ROWS))

@@ -12,6 +12,8 @@ _MATH = re.compile(r"(?<!\\)\$(?!\s)([^$\n]+?)(?<![\s\\])\$(?!\d)")
 _MARKDOWN = re.compile(r"[\\`*\[\]|#~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?=\s)")
 _TEX_COMMAND = re.compile(r"\\(?!bar|mathrm|text|left|right)[A-Za-z]+")
 _TEX_MARKS = re.compile(r"\\[A-Za-z]*|[{}_^ ]")
+_SYMBOLS = {"α_s(M_Z)": r"$\alpha_s(M_Z)$", "α_s": r"$\alpha_s$", "M_Z": "$M_Z$"}
+_PLAIN_SYMBOL = re.compile(rf"(?<![\w$\\])({'|'.join(map(re.escape, _SYMBOLS))})(?![\w$])")
 _NARROW = frozenset(" .,:;'()[]/-fijlrtI⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _WIDE = frozenset("±−×%+=<>—○mwMW")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -24,6 +26,14 @@ def split_math(text: str) -> list[tuple[str, bool]]:
     """The pieces of a label, and whether each stood between dollars."""
     pieces = _MATH.split(text)  # text and formulas alternate, starting with text
     return [(piece, position % 2 == 1) for position, piece in enumerate(pieces) if piece]
+
+
+def with_symbols(text: str) -> str:
+    """α_s and M_Z as formulas. Messages spell them in plain text, since the terminal shows them too."""
+    pieces = []
+    for piece, is_math in split_math(text):
+        pieces.append(f"${piece}$" if is_math else _PLAIN_SYMBOL.sub(lambda found: _SYMBOLS[found[0]], piece))
+    return "".join(pieces)
 
 
 def printed_length(text: str) -> float:
