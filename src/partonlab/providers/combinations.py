@@ -123,19 +123,19 @@ def plot_combination_uncertainties(combination: DerivedSet, window: Window, axes
     points = window.on([combination])
     central, sigmas = _uncertainties(combination, points)
     drawn = [
-        ("PDF4LHC combination (Eq. 20)", sigmas["sigma_pdf4lhc"]),
-        (f"{combination.label} ({combination_method(combination).title})", sigmas["sigma"]),
+        ("PDF4LHC combination (Eq. 20)", None, sigmas["sigma_pdf4lhc"]),
+        (f"{combination.label} ({combination_method(combination).title})", combination.label, sigmas["sigma"]),
     ]
     if len(combination.sources) <= _MOST_INPUTS_DRAWN:
-        drawn += [(pdf.label, pdf.errors.sigma(points.values(pdf))) for pdf in combination.sources]
+        drawn += [(pdf.label, pdf.label, pdf.errors.sigma(points.values(pdf))) for pdf in combination.sources]
     return per_flavour(
         points,
         axes,
         f"the uncertainty of {combination.label} against the PDF4LHC combination.",
         "σ / central value",
         lambda row: (
-            Curve(label, points.x, ratio(sigma[row], np.abs(central[row])), n, dash=n)
-            for n, (label, sigma) in enumerate(drawn)
+            Curve(label, points.x, ratio(sigma[row], np.abs(central[row])), n, dash=n, owner=owner)
+            for n, (label, owner, sigma) in enumerate(drawn)
         ),
         denominators=central,
         frame_middle=True,

@@ -26,7 +26,6 @@ template_text: |
   # {@observable@}
 
   {@plot_predictions@}
-  {@plot_predictions(normalize_to=1)@}
   {@plot_prediction_uncertainties@}
   {@plot_prediction_s_correlations@}
   {@predictions_table@}

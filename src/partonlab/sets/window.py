@@ -36,8 +36,8 @@ class Points:
         return "x·f" if all(element.is_linear for element in self.flavours) else "x·f (or its formula)"
 
     def __str__(self) -> str:
-        """For captions: "g, u and 0.001 < x < 0.4 at 1.7 GeV"."""
-        names = ", ".join(element.name for element in self.flavours)
+        """For captions: "$g$, $u$ and 0.001 < x < 0.4 at 1.7 GeV"."""
+        names = ", ".join(f"${element.tex}$" for element in self.flavours)
         return f"{names} and {self.span} at {self.q:g} GeV"
 
     def values(self, pdf: PdfSet) -> Array:
