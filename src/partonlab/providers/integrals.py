@@ -35,7 +35,7 @@ def sum_rules_table(parton_pdf: PdfSet, parton_range: Window) -> pd.DataFrame:
     expected = particles.expectation(pdf.info, columns["mean"])
     frame = pd.DataFrame(columns, pd.Index(integrals.SUM_RULES, name="rule"))
     frame.insert(frame.columns.get_loc("max") + 1, "expected", expected.values)
-    show = [
+    show: list[Label | Number] = [
         Label("rule", "Sum rule", integrals.SUM_RULE_LABELS),
         *described_numbers("Value"),
         Number("expected", "Expected", decimals=None if (expected.values % 1 > 0).any() else 0, digits=4),

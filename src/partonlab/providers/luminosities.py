@@ -1,5 +1,7 @@
 """Luminosities member by member, and against both mass and rapidity, with validphys's names."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -7,7 +9,7 @@ from partonlab.arrays import ratio
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity_map import LuminosityMap
 from partonlab.plots.description import ColourMap, Curve, Plot
-from partonlab.plots.series import Axes, over_bins, suitable_scale
+from partonlab.plots.series import Axes, divided, over_bins, suitable_scale
 from partonlab.providers._set_figures import members_and_centres
 from partonlab.providers._set_tables import variation_numbers
 from partonlab.report.blocks import table
@@ -25,15 +27,15 @@ def plot_lumi1d_replicas(
     """A parton luminosity against the invariant mass, for every member."""
     observable, values = luminosity.for_sets(pdfs, extrapolate)
     bins = observable.bins
+    layers = members_and_centres(pdfs, bins.centres, values)
+    frame = over_bins(observable, "", "all members.", bins.y_label, [], axes)
     if reference_position is None:
-        layers = members_and_centres(pdfs, bins.centres, values)
         yscale = suitable_scale([layer for layer in layers if isinstance(layer, Curve)])
-        return over_bins(observable, "", "all members.", bins.y_label, layers, axes, yscale=yscale)
+        return replace(frame, layers=tuple(layers), yscale=yscale)
     reference = pdfs[reference_position]
     unit = reference.errors.central(values[reference_position])
-    layers = members_and_centres(pdfs, bins.centres, [ratio(own, unit) for own in values])
-    ylabel = f"Ratio to {reference.label}"
-    return over_bins(observable, "", "all members.", ylabel, layers, axes, denominator=unit, frame_middle=True)
+    ratios = tuple(divided(layer, unit) for layer in layers)
+    return replace(frame, layers=ratios, ylabel=f"Ratio to {reference.label}", frame_middle=True)
 
 
 def _coverage(luminosity_map: LuminosityMap) -> str:
@@ -55,7 +57,11 @@ def lumi2d_table(luminosity_map: LuminosityMap) -> pd.DataFrame:
     mass, rapidity = np.nonzero(luminosity_map.inside)
     columns = {"mass": luminosity_map.masses[mass], "y": luminosity_map.rapidities[rapidity]}
     columns |= {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    show = [Label("mass", "$m_X$ (GeV)"), Label("y", "$y$"), Number("central", "$dL/dy$ (GeV$^{-2}$)", error="sigma")]
+    show: list[Label | Number] = [
+        Label("mass", "$m_X$ (GeV)"),
+        Label("y", "$y$"),
+        Number("central", "$dL/dy$ (GeV$^{-2}$)", error="sigma"),
+    ]
     caption = f"{luminosity_map.label}: $dL/dy$ of {luminosity_map.pdf.label}, {_coverage(luminosity_map)}"
     return table(columns, caption, [*show, *variation_numbers()])
 

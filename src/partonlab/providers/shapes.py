@@ -102,7 +102,7 @@ def asymptotic_exponents_table(pdf: PdfSet, alpha_table_window: Window, beta_tab
 
     alpha = columns(small.x[0], shapes.asymptotic_alpha(small.x, small.values(pdf))[..., 0])
     beta = columns(large.x[-1], shapes.asymptotic_beta(large.x, large.values(pdf))[..., -1])
-    show = [
+    show: list[Label | Number] = [
         flavour_label(small.flavours),
         _EXPONENT,
         Label("x", "$x$"),
@@ -192,7 +192,7 @@ def _range_columns(flavours: Iterable[Flavour], which: str, alphas: Array, betas
 
 
 def _ranges_table(columns: dict[str, Array], flavours: Iterable[Flavour], caption: str) -> pd.DataFrame:
-    show = [flavour_label(flavours), _EXPONENT]
+    show: list[Label | Number] = [flavour_label(flavours), _EXPONENT]
     ends = [
         Number(f"{which}_{end}", f"{which.capitalize()} {end}.", digits=4)
         for which in ("previous", "next")

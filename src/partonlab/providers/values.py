@@ -32,7 +32,7 @@ def pdf_table(pdf: PdfSet, window: Window, member_values: Array) -> pd.DataFrame
         "high": high,
         **pdf.errors.variation_columns(member_values),
     }
-    show = [
+    show: list[Label | Number] = [
         flavour_label(points.flavours),
         Label("x", "$x$"),
         Number("central", "Value", error="sigma"),
@@ -65,7 +65,7 @@ def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
         }
         for pdf in pdfs
     ]
-    show = [
+    show: list[Label | Number] = [
         Label("set", "Set"),
         Number("error_type", "Error type"),
         Number("error_members", "Error members"),
@@ -85,5 +85,9 @@ def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
     recipe = getattr(pdf, "recipe", None)  # only derived sets have one
     if recipe is not None and recipe.copies is not None:
         columns["prior_member"] = recipe.copies
-    show = [Label("member", "Member"), Number("weight", "Weight"), Number("prior_member", "Member of the prior")]
+    show: list[Label | Number] = [
+        Label("member", "Member"),
+        Number("weight", "Weight"),
+        Number("prior_member", "Member of the prior"),
+    ]
     return table(columns, f"The replicas of {pdf.label}.", show)

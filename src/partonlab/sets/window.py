@@ -119,10 +119,6 @@ class Window:
             _require_codes(pdf, self.flavours)
         return Points(self.flavours, x, q, self.spacing, self.extrapolate, end)
 
-    def __str__(self) -> str:
-        names = ", ".join(element.name for element in self.flavours)
-        return f"{names} and {self.xmin.value:g} < x < {self.xmax.value:g} at {self.q:g} GeV"
-
     def _range(self, domain: Domain) -> tuple[float, float]:
         """The ends of the x grid. LHAPDF extrapolates to small x, but never beyond the last knot."""
         low = self.xmin.value if self.extrapolate else self.xmin.at_least(domain.xmin)

@@ -27,7 +27,7 @@ class Mc2hessian(HessianReduction):
 
     def describe(self, definition: Definition) -> str:
         (prior,) = definition.sources
-        return f"Symmetric Hessian form of {prior.name}, by MC2H (arXiv:1505.06736) at {definition['Q']:g} GeV"
+        return f"Symmetric Hessian form of {prior.name} by MC2H (arXiv:1505.06736) at {definition['Q']:g} GeV"
 
     def size_range(self, prior: PdfSet) -> tuple[int, int]:
         """N replicas span N − 1 directions. As in validphys there may be N members, the last equal to the centre."""
