@@ -145,7 +145,7 @@ def measurement_spec(value: Any) -> MeasurementSpec:
 
 def _data(spec: MeasurementSpec, scope: Scope) -> Data:
     if spec.data[0].is_data_set:
-        return joined([read_data_set(str(source.content), spec.variants) for source in spec.data])
+        return joined([read_data_set(str(source.content), tuple(spec.variants)) for source in spec.data])
     finder = context_of(scope).finder
 
     def opened(source: SourceSpec, columns: tuple[str | int, ...] = ()) -> Source:

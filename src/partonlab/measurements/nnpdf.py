@@ -1,8 +1,11 @@
 """NNPDF's data sets by name, through the package nnpdf-data."""
 
+from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ruamel.yaml.error import YAMLError
 
 from partonlab.bins import Dimension
 from partonlab.errors import InputError, did_you_mean, nearest
@@ -14,7 +17,7 @@ _CORRELATED = ("CORR", "THEORYCORR")
 _UNUSED = "SKIP"
 
 
-def _metadata(name: str, variants: list[str]) -> Any:
+def _metadata(name: str, variants: tuple[str, ...]) -> Any:
     """The package's own `load_dataset_metadata` needs validphys, so this finds the file in the package itself."""
     try:
         from nnpdf_data import commondataparser, legacy_to_new_map, utils
@@ -27,11 +30,15 @@ def _metadata(name: str, variants: list[str]) -> Any:
     files = {path.parent.name: path for path in utils.DEFAULT_PATH_VPDATA.glob("*/metadata.yaml")}
     # A name is that of a folder, followed by that of one of its observables.
     folders = [folder for folder in (name.rpartition("_")[0], name) if folder in files] or nearest(name, files)
-    offered = {
-        f"{folder}_{observable}": (files[folder], observable)
-        for folder in folders
-        for observable in commondataparser.parse_set_metadata(files[folder]).allowed_observables
-    }
+    offered: dict[str, tuple[Path, str]] = {}
+    for folder in folders:
+        try:
+            observables = commondataparser.parse_set_metadata(files[folder]).allowed_observables
+        except YAMLError:
+            if name.startswith(folder):
+                raise InputError(f"nnpdf-data cannot load {name}: its {files[folder]} is not valid YAML.") from None
+            continue
+        offered |= {f"{folder}_{observable}": (files[folder], observable) for observable in observables}
     if name not in offered:
         raise InputError(
             f"nnpdf-data has no data set '{name}'.{did_you_mean(name, offered)} For a file with no extension, "
@@ -63,7 +70,8 @@ def _dimensions(metadata: Any) -> tuple[Dimension, ...]:
     return tuple(found)
 
 
-def read_data_set(name: str, variants: list[str]) -> Data:
+@lru_cache(maxsize=32)
+def read_data_set(name: str, variants: tuple[str, ...]) -> Data:
     """With the experimental covariance, as validphys builds it: no cuts, and no t0 prescription."""
     metadata = _metadata(name, variants)
     require_few_points(metadata.ndata)

@@ -111,9 +111,8 @@ class Update(LinearMethod):
 
     def describe(self, definition: Definition) -> str:
         (prior,) = definition.sources
-        return (
-            f"{prior.name} {self.past_tense} with {measured(definition)}, at Delta chi2 = {definition['delta_chi2']:g}"
-        )
+        how = f"{self.past_tense} with {measured(definition)} at Delta chi2 = {definition['delta_chi2']:g}"
+        return f"An update, {how}, of {prior.name}"
 
     def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
         labels = [measurement.label for measurement in pdf.definition["measurements"]]
