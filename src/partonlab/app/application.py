@@ -48,6 +48,8 @@ def default_template(runcard: Mapping[str, Any]) -> str | None:
     """The shipped template for a runcard that names none, if one suits it."""
     if runcard.keys() & {"pair", "pairs"}:
         return "correlations.md"
+    if runcard.keys() & {"measurement", "measurements"}:
+        return "measurements.md"
     if runcard.keys() & {"pdf", "pdfs", "fit", "fits"}:
         return "comparison.md"
     return None

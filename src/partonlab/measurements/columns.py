@@ -151,8 +151,12 @@ def _dimensions(column: Column, sheet: Sheet) -> tuple[Dimension, ...]:
     found = []
     for couple, stem in _edge_columns(column).items():
         limits = [[_as_number(row[position]) for position in couple] for row in sheet.rows.values()]
-        if all(isinstance(end, float) for ends in limits for end in ends):
+        are_numbers = [all(isinstance(end, float) and not np.isnan(end) for end in ends) for ends in limits]
+        if all(are_numbers):
             found.append(Dimension(stem or "x", stem or "x", np.array(limits)))
+        elif not column.is_published:
+            line = list(sheet.rows)[are_numbers.index(False)]
+            raise InputError("The edges of this bin are not both numbers.", where=f"{sheet.path}:{line}")
     return tuple(found)
 
 
@@ -226,6 +230,9 @@ def table_of(column: Column) -> Table:
     values = sheet.numbers([column.position])[:, 0]
     uncertainties = {}
     for label, positions in _uncertainty_columns(column).items():
+        empty = [line for line, row in sheet.rows.items() if not all(row[position] for position in positions)]
+        if empty and not column.is_published:
+            raise InputError(f"'{label}' is empty here. Write 0 if there is none.", where=f"{sheet.path}:{empty[0]}")
         amounts = [_amounts(sheet, position, values) for position in positions]
         uncertainties[label] = symmetrised(*amounts) if len(amounts) == 2 else amounts[0]
     unfamiliar = [label for label in uncertainties if not (_UNCERTAINTY.search(label) or _WIDTH.fullmatch(label))]

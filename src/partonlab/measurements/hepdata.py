@@ -9,7 +9,7 @@ import yaml
 
 from partonlab.errors import InputError
 from partonlab.measurements.columns import Column, numbered
-from partonlab.spreadsheet import Sheet
+from partonlab.spreadsheet import Sheet, is_number
 
 _METADATA = re.compile(r'"?#:')
 _MOST_CELLS = 20_000_000  # of one column, with the YAML's aliases expanded
@@ -113,7 +113,7 @@ def _blocks(text: str) -> list[tuple[list[str], dict[int, str]]]:
         if number <= start or not line.strip(' \t,;"'):
             continue
         qualifiers, rows = blocks[-1]
-        is_new_header = bool(rows) and not lines[number - 1].strip(' \t,;"') and _repeats_header(line, rows)
+        is_new_header = bool(rows) and not lines[number - 1].strip(' \t,;"') and _is_header(line, rows)
         if rows and (_METADATA.match(line) or is_new_header):
             blocks.append(([], {}))
             qualifiers, rows = blocks[-1]
@@ -124,10 +124,11 @@ def _blocks(text: str) -> list[tuple[list[str], dict[int, str]]]:
     return [block for block in blocks if block[1]]
 
 
-def _repeats_header(line: str, rows: dict[int, str]) -> bool:
-    """Whether a line begins as the header of the block before does, with the first independent variable."""
-    header = next(iter(rows.values()))
-    return re.split("[,;\t]", line)[0] == re.split("[,;\t]", header)[0]
+def _is_header(line: str, rows: dict[int, str]) -> bool:
+    """Whether a line begins as the header of the block before does, or holds no value."""
+    cells = [cell.strip("'\" ") for cell in re.split("[,;\t]", line)]
+    first_heading = re.split("[,;\t]", next(iter(rows.values())))[0].strip("'\" ")
+    return cells[0] == first_heading or not any(is_number(cell) or cell == "-" for cell in cells)
 
 
 def _csv_column(path: str, qualifiers: list[str], lines: dict[int, str]) -> Column:
@@ -152,6 +153,8 @@ def _csv_column(path: str, qualifiers: list[str], lines: dict[int, str]) -> Colu
     position = len(header) - 1
     while position > 1 and header[position].endswith("-") and header[position - 1].endswith("+"):
         position -= 2
+    if any(heading.endswith(" +") for heading in header[:position]):
+        raise InputError(f"In {path}, '{header[position]}' follows the uncertainties, where HEPData has no column.")
     sheet = Sheet(path, header, {number: row[: len(header)] for number, row in cells.items()})
     values = [line.partition(delimiter)[2].strip(f'{delimiter}" ') for line in qualifiers if "#: keyword" not in line]
     return Column(lambda: sheet, position, header[position], tuple(filter(None, values)))
