@@ -65,6 +65,15 @@ def test_luminosities(example):
     assert combined["blue"] < combined["average"] < combined["pdf4lhc"] == 1
 
 
+def test_analysis(example):
+    read = example("analysis")
+    assert 2 < read("nuisance_table").filter(like="shift_").shape[1] <= 8
+    before, profiled, reweighted = read("both_ways_chi2_table").chi2
+    assert profiled < before and reweighted == pytest.approx(profiled, abs=0.3)
+    assert read("*sigma_reduction_table").largest_reduction.max() > 0.2
+    assert "made up" in Path("output/index.md").read_text()
+
+
 def assert_lhapdf_agrees(folder, lhapdf_set, q=91.1876):
     library, keys = lhapdf_set(folder), {"pdf": folder, "Q0": q, "xgrid": [0.02], "flavours": "g"}
     members = [(member.xfxQ(21, 0.02, q), member.alphasQ(q)) for member in map(library.mkPDF, range(library.size))]

@@ -1,5 +1,7 @@
 """SMPDF and the numerics that it shares with nuisance parameters."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import synthetic
@@ -66,7 +68,7 @@ def test_the_rounding_in_the_total_of_a_normalised_shape_costs_no_eigenvector():
     assert sizes[0] == sizes[1] < 8
 
 
-def test_a_table_gives_a_set():
+def test_a_table_gives_a_set_that_says_what_it_is_valid_for(run, caplog):
     synthetic.write_set("prior", 41)
     values = histograms(40, 12, 2)
     np.savetxt("w.csv", values, delimiter=",")
@@ -74,13 +76,19 @@ def test_a_table_gives_a_set():
     reduced = API.prediction_values(pdf=smpdf, observable="w.csv")
     assert 1 < len(reduced) - 1 < 8
     assert max(worst_errors(values, reduced[0], reduced[1:] - reduced[0], np.ones((12, 1)))) <= 0.05
+    assert "valid only for: W rapidity" in caplog.text and "taken as linear" in caplog.text
+
+    written = API.write_set(pdf=smpdf, set_name="minimal")
+    assert API.pdf(pdf=written).info["ValidFor"] == ["W rapidity"]
+    status, _ = run(f"pdfs: [{written}]\nactions_: [sum_rules_table]\nQ0: 10", "-o", "later")
+    assert status == 0 and "valid only for: W rapidity" in Path("later/index.html").read_text()
     with pytest.raises(InputError, match="needs each bin's scale"):
         API.pdf(pdf=smpdf | {"algorithm": "published"})
 
 
 def test_trials_do_not_go_back_to_the_prior(monkeypatch):
     synthetic.write_set("prior", values=synthetic.tables(41, spread=0.2))
-    memo.grids.clear()
+    memo.results.clear()
     calls = {"scan": 0, "_compute": 0}
 
     def counted(owner, name):

@@ -67,7 +67,7 @@ def nuisance_table(nuisance_parameters: NuisanceParameters) -> pd.DataFrame:
 def plot_nuisance_shifts(nuisance_parameters: NuisanceParameters, axes: Axes) -> list[Description]:
     """Each shift over the central value, within the whole PDF uncertainty; one figure an observable."""
     found = nuisance_parameters
-    plots = []
+    plots: list[Description] = []
     for observable, span in _by_observable(found):
         bins = observable.bins
         # Relative shifts would diverge where a prediction, such as an asymmetry, is compatible with zero.

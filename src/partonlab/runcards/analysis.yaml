@@ -1,0 +1,60 @@
+# An analysis: nuisance parameters, χ², and a set updated with a made-up measurement. Toy fits, no download.
+meta:
+  title: Nuisance parameters, χ² and an update
+
+# Luminosities stand in for W⁺ and W⁻ production. Your own would be PineAPPL grids, or tables with a row a member.
+observables:
+  - &plus {lumi_channel: udbar, label: W+}
+  - &minus {lumi_channel: dubar, label: W−}
+mxmin: 50
+mxmax: 1000
+nbins_m: 8
+
+# These numbers are made up. Real data would be a HEPData table, a CSV file or the name of one of NNPDF's data sets.
+measurements:
+  - &asymmetry
+    label: Made-up asymmetry
+    observable: {formula: (p - m)/(p + m), of: {p: *plus, m: *minus}, label: W asymmetry}
+    data:
+      value: [0.178, 0.183, 0.219, 0.232, 0.274, 0.313, 0.329, 0.402]
+      stat: [0.012, 0.012, 0.012, 0.013, 0.015, 0.018, 0.024, 0.035]
+      charge: 3%
+    correlated: [charge]
+
+sets:
+  before: {id: demo_a, label: Before}
+  other: {id: demo_basic_a, label: Another fit}
+  profiled: {update: before, measurements: [*asymmetry], label: Profiled}
+  reweighted: {update: before, measurements: [*asymmetry], method: reweight, label: Reweighted}
+
+pdf: before
+pdfs: [before, other]
+tolerance: 0.05
+profiling: {pdf: profiled, Q0: 100, flavours: [u_V, d_V, d/u, dbar/ubar], xmin: 1e-4, xmax: 0.5}
+both_ways: {pdfs: [before, profiled, reweighted]}
+template_text: |
+  The sets are toy fits and the measurement is made up, so nothing here is physics.
+
+  # The PDF uncertainty as nuisance parameters
+
+  {@nuisance_table@}
+  {@plot_nuisance_shifts@}
+  {@plot_nuisance_errors@}
+
+  # The measurement against two sets
+
+  {@chi2_table@}
+  {@plot_data_and_theory@}
+
+  # What the measurement does to a set
+
+  {@with profiling@}
+  {@plot_update_predictions@}
+  {@plot_sigma_reduction@}
+  {@sigma_reduction_table@}
+  {@plot_update_pdfs(panels=True)@}
+  {@endwith@}
+
+  ## Profiling beside reweighting
+
+  {@both_ways chi2_table@}
