@@ -107,7 +107,9 @@ def _coupling_lines(knots: Knots, values: tuple[float, ...]) -> bytes:
         if block.stop - block.start == 2:
             q.insert(-1, float(np.sqrt(q[-2] * q[-1])))
             alphas.insert(-1, (alphas[-2] + alphas[-1]) / 2)
-    return as_yaml({"AlphaS_Qs": q, "AlphaS_Vals": [float(f"{value:.12g}") for value in alphas]})
+    # Every member may have its own table, and YAML's emitter would take longer over it than over the member's numbers.
+    rounded = [float(f"{value:.12g}") for value in alphas]
+    return f"AlphaS_Qs: {list(map(float, q))}\nAlphaS_Vals: {rounded}\n".encode()
 
 
 def _whole_couplings(pdf: PdfSet) -> Couplings:

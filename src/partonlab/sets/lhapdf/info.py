@@ -18,7 +18,7 @@ NOTICES_KEY = "Notices"  # what the methods that made a written set say of it
 SET_WIDE_KEYS = ("SetDesc", "SetIndex", "NumMembers", "ErrorType", "ErrorConfLevel", "DataVersion")
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def parse_info(content: bytes) -> Info:
     """The keys of a header, without those that have no value."""
     try:
