@@ -31,13 +31,15 @@ def test_where_the_centre_and_the_members_are_negative(shown):
     curves = files["plot_positivity_20_GeV"].query("x >= 0.2")
     np.testing.assert_allclose(curves["$s$"], (0.505 - curves.x) / SIGMA, atol=1e-6)
     expected = (0.505 - curves.x.to_numpy() + OFFSETS[1:, None] < 0).mean(axis=0)
-    np.testing.assert_allclose(curves["ratio: $s$"], expected)
+    np.testing.assert_allclose(curves["negative share: $s$"], expected)
 
     curves = files["plot_positivity_luminosities"]
     gq = {"lumi_channel": "gq", "sqrts": 1100, "mxmin": 10, "mxmax": 990, "nbins_m": 25, "scale": "linear"}
     members = API.prediction_values(pdf="crossing", observable=gq)[1:]
     pulls = members.mean(axis=0) / members.std(axis=0, ddof=1)
-    np.testing.assert_allclose([curves["$gq$"], curves["ratio: $gq$"]], [pulls, (members < 0).mean(axis=0)], rtol=1e-6)
+    np.testing.assert_allclose(
+        [curves["$gq$"], curves["negative share: $gq$"]], [pulls, (members < 0).mean(axis=0)], rtol=1e-6
+    )
     assert rows.lowest_pull["gq luminosity"] == pytest.approx(pulls.min()) and pulls.min() < 0
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from partonlab.report import numbers
 from partonlab.report.blocks import TableBlock, table
 from partonlab.report.columns import Label, Number
-from partonlab.report.text import format_value
+from partonlab.report.text import format_value, with_symbols
 
 
 def read_back(text):
@@ -107,3 +107,9 @@ def test_a_long_scan_is_thinned_and_a_wide_grid_folded():
     assert len(sheets) == 2 and sheets[0]["x"] == sheets[1]["x"] == [str(n) for n in range(1, 201, 4)]
     assert sheets[1]["13"][-1] == "197.13 ± 0.10"
     assert TableBlock.of("", frame).extent == "Showing one in 4 of the 200 rows."
+
+
+def test_plain_spellings_are_typeset_but_not_within_names_or_formulas():
+    assert with_symbols("α_s(M_Z) from 1e-05 to 2.5e-04.") == r"$\alpha_s(M_Z)$ from 10⁻⁵ to 2.5×10⁻⁴."
+    for text in ("fit_α_s_1e-05", "1e-05.csv", "$α_s = 1e-05$"):
+        assert with_symbols(text) == text

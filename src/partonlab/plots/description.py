@@ -95,6 +95,7 @@ class Panel:
     ymax: float | None = None
     frame_middle: bool = False
     asked: Limits = (None, None)
+    name: str = "ratio"  # of a lower panel, which starts the names of its columns
 
 
 @dataclass(frozen=True)
@@ -149,8 +150,9 @@ class Plot(_Figure):
     def tabulated(self) -> Numbers:
         """One column a quantity. Layers on other x values follow in further rows."""
         columns = [(name, layer.x, values) for layer in self.layers for name, values in layer.columns()]
-        for layer in self.below.layers if self.below else ():
-            columns += [(f"ratio: {name}", layer.x, values) for name, values in layer.columns()]
+        if self.below is not None:
+            for layer in self.below.layers:
+                columns += [(f"{self.below.name}: {name}", layer.x, values) for name, values in layer.columns()]
         blocks: dict[bytes, Array] = {}  # of rows, by their x values
         for position, (_, x, values) in enumerate(columns, 1):
             if x.tobytes() not in blocks:

@@ -2,8 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 
 import matplotlib
 from matplotlib import font_manager
@@ -90,36 +90,51 @@ def _words(text: str) -> list[str]:
     return words
 
 
+def _pieces(text: str, room: float, width: Callable[[str], float]) -> list[str]:
+    """The words. A set's name can be longer than a line: it breaks after an underscore, or failing that anywhere."""
+    pieces = _words(" ".join(text.split()))
+    for boundary in (r"(?<=[_/-])", r"(?<=.)"):
+        shorter = []
+        for piece in pieces:
+            is_too_long = "$" not in piece and width(piece) > room
+            shorter += re.split(boundary, piece) if is_too_long else [piece]
+        pieces = shorter
+    return pieces
+
+
+def _lines(pieces: list[str], room: float, width: Callable[[str], float]) -> list[str]:
+    """The pieces in lines, each as full as it can be."""
+    lines = [""]
+    used = 0.0
+    for piece in pieces:
+        if lines[-1] and used + width(piece.rstrip()) > room:
+            lines.append("")
+            used = 0
+        lines[-1] += piece
+        used += width(piece)
+    return [line.rstrip() for line in lines]
+
+
 def wrapped(text: str, room: float, properties: FontProperties) -> str:
     """The text made `literal`, in at most three lines that are each at most `room` inches wide."""
 
+    @cache
     def width(piece: str) -> float:
         return size_of(literal(piece), properties)[0]
 
     text = text[:_LONGEST]
     if width(text) <= room:
         return literal(text)
-    lines = [""]
-    used = 0.0
-    for word in _words(" ".join(text.split())):
-        # A set's name can be longer than a line. It breaks after an underscore, or failing that anywhere.
-        pieces = [word]
-        for boundary in (r"(?<=[_/-])", r"(?<=.)"):
-            pieces = [
-                part
-                for piece in pieces
-                for part in (re.split(boundary, piece) if "$" not in piece and width(piece) > room else [piece])
-            ]
-        for piece in pieces:
-            if lines[-1] and used + width(piece.rstrip()) > room:
-                lines.append("")
-                used = 0
-            lines[-1] += piece
-            used += width(piece)
+    pieces = _pieces(text, room, width)
+    lines = _lines(pieces, room, width)
     if len(lines) > _MOST_LINES:
-        last = lines[_MOST_LINES - 1].rstrip()
+        last = lines[_MOST_LINES - 1]
         lines[_MOST_LINES - 1 :] = [f"{last if last.endswith('$') else last[:-2]}…"]
-    return "\n".join(literal(line.rstrip()) for line in lines)
+    else:
+        # The shortest lines that need no further one leave no word alone on the last.
+        trials = (_lines(pieces, share * room, width) for share in (0.6, 0.7, 0.8, 0.9))
+        lines = next((trial for trial in trials if len(trial) == len(lines)), lines)
+    return "\n".join(map(literal, lines))
 
 
 def _installed(family: str) -> str | None:

@@ -41,7 +41,7 @@ def set_ticks(axis: Axis, scale: str) -> None:
         # From 1 to 2 is 0.3 decades, the least distance between ticks at 1, 2 and 5.
         has_room = axis.get_tick_space() * 0.3 > decades
         in_each_decade = ticker.LogLocator(subs=(1, 2, 5) if has_room else (1, 3))
-        axis.set_major_locator(in_each_decade if decades > 0.8 else ticker.AutoLocator())
+        axis.set_major_locator(in_each_decade if decades > 0.8 else ticker.MaxNLocator("auto", steps=[1, 2, 5, 10]))
         axis.set_major_formatter(_plain_label)
     axis.set_minor_formatter(ticker.NullFormatter())
     if not matplotlib.rcParams[f"{axis.axis_name}tick.minor.visible"]:  # type: ignore[attr-defined, index]

@@ -25,6 +25,7 @@ from partonlab.statistics import combination as estimators
 from partonlab.statistics import distances, moments
 
 _MOST_INPUTS_DRAWN = 4
+_CRITERION_NAMES = {"MCharm": "$m_c$ (GeV)", "MBottom": "$m_b$ (GeV)", "NumFlavors": "flavours in the header"}
 _SCALING_LABELS = {
     "pdf4lhc": "PDF4LHC",
     "average": "average",
@@ -84,7 +85,7 @@ def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.Da
     frame = pd.DataFrame(rows, columns=["criterion", *(pdf.label for pdf in sources), "verdict"])
     caption = f"The inputs of {combination.label} against the PDF4LHC15 criteria. σ and pulls are for {points}."
     show = [
-        Label("criterion", "Criterion"),
+        Label("criterion", "Criterion", _CRITERION_NAMES),
         *(Label(pdf.label, pdf.label) for pdf in sources),
         Label("verdict", "Verdict"),
     ]

@@ -52,6 +52,7 @@ def plot_pdf_uncertainties(
     pdfs = pdfs_with_some_uncertainty
     points = window.on(pdfs)
     compared = compared_values(pdfs, points).relative_to(reference_position)
+    has_parts = any(pdf.errors.variations for pdf in pdfs)  # then dashes tell the parts apart, not the sets
 
     def layers(row: int) -> list[Curve]:
         curves = []
@@ -59,10 +60,10 @@ def plot_pdf_uncertainties(
             values = compared.values[n][:, row]
             if not pdf.errors.is_defined:
                 continue
-            curves.append(Curve(pdf.label, points.x, pdf.errors.sigma(values), n, dash=n))
+            curves.append(Curve(pdf.label, points.x, pdf.errors.sigma(values), n, dash=0 if has_parts else n))
             for step, (name, sigma) in enumerate(pdf.errors.variation_columns(values).items(), 1):
                 label = f"{pdf.label}: {_VARIATION_LABELS[name]}"
-                curves.append(Curve(label, points.x, sigma, n, dash=n + step, owner=pdf.label))
+                curves.append(Curve(label, points.x, sigma, n, dash=step, owner=pdf.label))
         return curves
 
     return per_flavour(

@@ -55,7 +55,7 @@ def positivity_table(pdf: PdfSet, set_signs: list[Signs], sqrts: float) -> pd.Da
         Label("negative_from", "Centre negative for", upto="negative_to"),
         Number("lowest_pull", "Lowest centre / σ", decimals=2),
         Number("lowest_at", "At"),
-        Number("negative_share", "Most members negative", percent=True, decimals=0),
+        Number("negative_share", "Negative members, at most", percent=True, decimals=0),
     ]
     return table([_row(each) for each in set_signs], caption, show)
 
@@ -77,7 +77,7 @@ def _plot(name: str, title: str, xlabel: str, group: list[Signs], pdf: PdfSet, x
         xscale or "linear",
         reference=0,
         asked=(lowest - 0.3, _HIGHEST_PULL_DRAWN),
-        below=Panel("negative share", tuple(shares), ymin=0),
+        below=Panel("negative share", tuple(shares), ymin=0, name="negative share"),
     )
 
 

@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from partonlab.report.numbers import rounded
+
 # As in pandoc, "$5 or $6" is no formula: a formula neither starts nor ends with a space, and no digit follows it.
 _MATH = re.compile(r"(?<!\\)\$(?!\s)([^$\n]+?)(?<![\s\\])\$(?!\d)")
 # What Markdown would act on: its punctuation, an underscore at a word's edge, and the start of a list item.
@@ -14,6 +16,7 @@ _TEX_COMMAND = re.compile(r"\\(?!bar|mathrm|text|left|right)[A-Za-z]+")
 _TEX_MARKS = re.compile(r"\\[A-Za-z]*|[{}_^ ]")
 _SYMBOLS = {"α_s(M_Z)": r"$\alpha_s(M_Z)$", "α_s": r"$\alpha_s$", "M_Z": "$M_Z$"}
 _PLAIN_SYMBOL = re.compile(rf"(?<![\w$\\])({'|'.join(map(re.escape, _SYMBOLS))})(?![\w$])")
+_SMALL_NUMBER = re.compile(r"(?<![^\s(])[1-9](\.\d{1,8})?e-\d\d(?=[.,;:)]?(\s|$))")  # as Python writes it
 _NARROW = frozenset(" .,:;'()[]/-fijlrtI⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _WIDE = frozenset("±−×%+=<>—○mwMW")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -29,10 +32,14 @@ def split_math(text: str) -> list[tuple[str, bool]]:
 
 
 def with_symbols(text: str) -> str:
-    """α_s and M_Z as formulas. Messages spell them in plain text, since the terminal shows them too."""
+    """α_s, M_Z and 1e-05 as they are printed. Messages spell them plainly, since the terminal shows them too."""
     pieces = []
     for piece, is_math in split_math(text):
-        pieces.append(f"${piece}$" if is_math else _PLAIN_SYMBOL.sub(lambda found: _SYMBOLS[found[0]], piece))
+        if is_math:
+            pieces.append(f"${piece}$")
+        else:
+            piece = _SMALL_NUMBER.sub(lambda found: rounded(float(found[0]), 10, keep_zeros=False), piece)
+            pieces.append(_PLAIN_SYMBOL.sub(lambda found: _SYMBOLS[found[0]], piece))
     return "".join(pieces)
 
 
