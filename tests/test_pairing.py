@@ -289,6 +289,15 @@ def test_saved_pseudodata_that_agree_are_proof():
     assert API.pair(pair=pair).doubt() is None
 
 
+def test_a_damaged_file_of_pseudodata_is_named(caplog):
+    pair = two_fits()
+    for fit in pair:
+        save_pseudodata(fit, [3])
+    Path("b/nnfit/replica_3/datacuts_theory_fitting_training_pseudodata.csv").write_text("")
+    assert API.pair(pair=pair).doubt() is None
+    assert "b/nnfit/replica_3/datacuts_theory_fitting_training_pseudodata.csv is not a table" in caplog.text
+
+
 def test_real_fits_saved_the_same_pseudodata_or_other_ones(data):
     a, b, other = (API.pdf(pdf=name) for name in ("dis_a", "dis_b", "dis_other"))
     assert saved_pseudodata(a, b) == Saved(common=192, agreeing=3)

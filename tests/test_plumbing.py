@@ -1,5 +1,6 @@
-"""The memo, and the fingerprints that it goes by."""
+"""The memo, the fingerprints that it goes by, and what the engine may know."""
 
+import ast
 import os
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import pytest
 import synthetic
 from scipy import sparse
 
-from partonlab import memo
+from partonlab import engine, memo
 from partonlab.api import API, InputError
+from partonlab.app.application import REGISTRY
 from partonlab.files import InputFiles
 from partonlab.sets.derived import Recipe
 
@@ -61,3 +63,9 @@ def test_a_file_replaced_with_its_size_and_time_is_another_file():
     path.write_text("30")
     with pytest.raises(InputError, match="changed while the run was using it"):
         opened[1].read("table")
+
+
+def test_the_engine_names_no_key_but_those_of_reports():
+    trees = [ast.parse(path.read_text()) for path in Path(engine.__file__).parent.glob("*.py")]
+    constants = {node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)}
+    assert constants & {*REGISTRY.keys, *REGISTRY.aliases} == {"actions_", "main", "template", "template_text"}

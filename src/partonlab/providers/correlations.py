@@ -11,7 +11,7 @@ from partonlab.plots.description import Curve, Plot
 from partonlab.plots.series import CORRELATION_AXIS, Axes, at_scale, error_band, over_x, per_flavour
 from partonlab.providers._pairs import PAIR_COLUMN, X_COLUMN
 from partonlab.report.blocks import table
-from partonlab.report.columns import Number, flavour_label
+from partonlab.report.columns import Label, Number, flavour_label
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.flavours import Flavour
@@ -84,7 +84,9 @@ def plot_s_correlations(s_correlations: list[CorrelationGrid], axes: Axes) -> li
         f"S-correlation, {_BAND}",
         "S-correlation",
         lambda row: (grid.curve(row, colour) for colour, grid in enumerate(s_correlations)),
-        **CORRELATION_AXIS | {"ymin": ymin},
+        ymin=ymin,
+        ymax=CORRELATION_AXIS["ymax"],
+        reference=0,
     )
 
 
@@ -107,7 +109,10 @@ def bootstrap_check_table(s_correlations: list[CorrelationGrid]) -> pd.DataFrame
         "2σ over half the 95% interval of the resamples: its median over x, with the lowest and the highest. "
         "It is 1.02 for a Gaussian."
     )
-    show = [PAIR_COLUMN, Number("median", "2σ over half the interval", interval=("lowest", "highest"))]
+    show: list[Label | Number] = [
+        PAIR_COLUMN,
+        Number("median", "2σ over half the interval", interval=("lowest", "highest")),
+    ]
     return table(rows, caption, show, across=flavour_label(s_correlations[0].points.flavours))
 
 
@@ -177,7 +182,7 @@ def _two_flavour_table(grid: CorrelationGrid, flavour_pairs: list[list[Flavour]]
         "x": grid.points.index_columns()["x"],
     } | grid.columns()
     flavours = [flavour for two in flavour_pairs for flavour in two]
-    show = [
+    show: list[Label | Number] = [
         flavour_label(flavours, "flavour_a", "First flavour"),
         flavour_label(flavours, "flavour_b", "Second flavour"),
         X_COLUMN,

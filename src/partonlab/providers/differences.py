@@ -67,7 +67,7 @@ def s_correlation_difference_table(
     )
     if frame["replicas"].min() < bootstrap.TRUSTED_REPLICAS:
         caption += f" With fewer than {bootstrap.TRUSTED_REPLICAS} of those, the error cannot be trusted."
-    show = [
+    show: list[Label | Number] = [
         Label("pair_a", "Pair A"),
         Label("pair_b", "Pair B"),
         Label("replicas", "Replicas"),

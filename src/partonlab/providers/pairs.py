@@ -44,7 +44,7 @@ def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
                 "shared_beyond_data": "unknown" if shared is None else ", ".join(shared) or "nothing",
             }
         )
-    show = [
+    show: list[Label | Number] = [
         PAIR_COLUMN,
         Label("fit_a", "Fit A"),
         Label("fit_b", "Fit B"),
@@ -97,7 +97,7 @@ def permutation_test_table(
     count = len(all_shuffled_correlations[0]) - 1
     points = covered(region, pairs)
     caption = f"Permutation test of the S-correlation averaged over {points}, against {count} random pairings."
-    show = [
+    show: list[Label | Number] = [
         PAIR_COLUMN,
         Number("mean_rho", r"Mean $\rho$", decimals=3),
         Number("shuffled_spread", "Spread when paired at random", decimals=3),

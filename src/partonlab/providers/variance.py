@@ -62,7 +62,7 @@ def variance_split_table(
             parts[f"{name}_error"] = error.ravel()
         frames.append(pd.DataFrame({"methodology": group.label} | index | parts))
     caption = f"The variance of {points.quantity} at {points.q:g} GeV, split by its origin. Errors are 1σ."
-    show = [
+    show: list[Label | Number] = [
         _METHODOLOGY_COLUMN,
         flavour_label(points.flavours),
         X_COLUMN,
@@ -161,7 +161,7 @@ def methodology_ranking_table(
     frame = pd.DataFrame(rows)
     if len(rows) == 1:
         frame = frame.drop(columns=["lead_over_next", "lead_error", "significance"])
-    show = [
+    show: list[Label | Number] = [
         _METHODOLOGY_COLUMN,
         Number("refits", "Refits"),
         Number("data_driven_share", "Data-driven share", error="error", percent=True),

@@ -4,6 +4,7 @@ A file is a table with a header, whose last column is the value. The others name
 diagonal basis, and otherwise the group, the data set and the number of a point.
 """
 
+import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,6 +15,8 @@ import numpy as np
 from partonlab import memo
 from partonlab.files import InputFiles
 
+log = logging.getLogger(__name__)
+
 # Five significant digits survive any way of saving, and another machine's linear algebra. Other draws differ by σ.
 _RELATIVE_ROUNDING = 1e-4
 # A value near zero is a difference of larger ones. An eigenmode is in units of the points' errors; a point has
@@ -21,7 +24,9 @@ _RELATIVE_ROUNDING = 1e-4
 _EIGENMODE_ROUNDING = 1e-4
 _POINT_ROUNDING = 1e-6
 _SEPARATOR = re.compile(r"[\t,]")
-_TRAINING, _VALIDATION, _WHOLE = "training", "validation", "whole"
+_TRAINING = "training"
+_VALIDATION = "validation"
+_WHOLE = "whole"
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,9 @@ def _compared(files: InputFiles, parts: list[tuple[int, str]]) -> Comparison:
             ours = _rows(first)
             theirs = _rows(second)
             if ours is None or theirs is None:
+                if first != second:  # a fit with no validation points saves an empty table
+                    path = files.paths[f"{'a' if ours is None else 'b'}/{replica}/{part}"]
+                    log.warning(f"{path} is not a table of pseudodata as n3fit saves it, so it was not compared.")
                 continue
             difference = _difference(ours, theirs)
         if difference:
