@@ -2,7 +2,8 @@
 meta:
   title: Nuisance parameters, χ² and an update
 
-# Luminosities stand in for W⁺ and W⁻ production. Your own would be PineAPPL grids, or tables with a row a member.
+# Luminosities stand in for W⁺ and W⁻ production.
+# Your own observables would be PineAPPL grids, or tables with a row a member.
 observables:
   - &plus {lumi_channel: udbar, label: W+}
   - &minus {lumi_channel: dubar, label: W−}

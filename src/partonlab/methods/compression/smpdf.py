@@ -14,6 +14,7 @@ from partonlab.methods.compression.base import HessianReduction
 from partonlab.methods.compression.given_directions import along_directions
 from partonlab.methods.compression.optimisers import bin_after_bin, subspace
 from partonlab.methods.compression.optimisers.guarantee import Guarantee, require_few_bins
+from partonlab.methods.compression.positive_centre import POSITIVE
 from partonlab.methods.compression.trials import Trials
 from partonlab.methods.options import EXTRAPOLATE, SEED, tolerance_option
 from partonlab.methods.searches import Outcome
@@ -96,6 +97,7 @@ class Smpdf(HessianReduction):
             parsers.choice(["minimal", "published"]),
             "minimal",
         ),
+        "positive": POSITIVE,
         "extrapolate": EXTRAPOLATE,
         "seed": SEED,
     }

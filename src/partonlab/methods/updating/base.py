@@ -121,7 +121,7 @@ class Update(LinearMethod):
     def notices(self, pdf: DerivedSet) -> list[str]:
         (prior,) = pdf.sources
         return [
-            f"{pdf.name} is {prior.name} {self.past_tense} with {measured(pdf.definition)}, at "
+            f"The set {pdf.name} is {prior.name} {self.past_tense} with {measured(pdf.definition)}, at "
             f"Δχ² = {pdf.definition['delta_chi2']:g}. That is right only if these data are not already in the fit of "
             f"{prior.name}: otherwise they count twice."
         ]
