@@ -86,9 +86,7 @@ def test_a_revised_method_keeps_its_lock_and_without_one_gets_its_own_verdict(lo
     kept = [search for search in locked["searches"] if search["set"] != "published"]
     LOCKFILE.write_text(yaml.dump(locked | {"searches": kept}))
     status, printed = run.command("rerun", "output")
-    assert (
-        status == 0 and printed.count(f"(cmc is now revision {Cmc.revision}, not {Cmc.revision - 1}): different") == 2
-    )
+    assert status == 0 and printed.count(f"(cmc is now revision {Cmc.revision}, not {Cmc.revision - 1}): changed") == 2
     # The directions were among replicas that are no longer chosen.
     assert "afresh, as the archive locks no outcome that still applies: principal (mc2h), published (cmc)" in printed
     monkeypatch.setattr(Cmc, "differs_from", lambda *_: False)

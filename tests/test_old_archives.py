@@ -38,7 +38,7 @@ def test_format_1_reruns_and_tells_revised_methods_apart(what, run):
     status, verdicts, printed = rerun(run, what)
     assert status == 0, printed
     for name, is_revised in FORMAT_1.items():
-        revised = r"revised since partonlab 0\.1\.0 \(\w+ is now revision \d+, not 1.*\): different by \d"
+        revised = r"revised since partonlab 0\.1\.0 \(\w+ is now revision \d+, not 1.*\): changed by \d"
         assert re.match(revised if is_revised else "identical|equal within rounding", verdicts[name]), name
 
 

@@ -248,6 +248,6 @@ def test_a_recorded_change_excuses_its_own_columns_only(later_release, run, monk
         monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((9, 0, 0), "new units", "pdf_table", columns)])
         status, printed = run.command("rerun", "output")
         assert status == 1 and f"tables/pdf_table.csv: {verdict}" in printed
-    assert "(new units): different by" in printed and "0.0099 relative" in printed and "NOT confirmed" in printed
+    assert "(new units): changed by" in printed and "0.0099 relative" in printed and "NOT confirmed" in printed
     monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((0, 2, 0), "made before the archive", "pdf_table")])
     assert "tables/pdf_table.csv: different by" in run.command("rerun", "output")[1]

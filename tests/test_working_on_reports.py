@@ -11,6 +11,8 @@ import yaml
 
 from partonlab.api import API, InputError
 from partonlab.app import progress
+from partonlab.app.verdicts.sizes import largest_change, with_names_of
+from partonlab.app.verdicts.tables import Table
 
 CARD = "pdf: s\nflavours: [g]\nxgrid: [0.01, 0.1]\ntemplate: comparison.md\n"
 
@@ -86,9 +88,15 @@ def test_a_diff_lists_what_changed_and_overlays_the_largest_change_first(run):
     overlay = pd.read_csv("diff/figures/plot_pdfs_u.csv")
     assert np.allclose(overlay[f"A: {name}"], old[name]) and np.allclose(overlay[f"B: {name}"], new[name])
     expected = (0.2 * old[f"{name}: high"] / old[f"{name}: sigma"]).max()
-    assert pd.read_csv("diff/tables/results.csv")["change in σ"][0] == pytest.approx(expected, 1e-4)
+    assert pd.read_csv("diff/tables/results.csv")["change over error"][0] == pytest.approx(expected, 1e-4)
     assert "0 of 3 results differ" in run.command("diff", "A", "A")[1]
     assert "holds one of the reports" in run.command("diff", "A", "B", "-o", "B")[1]
+
+
+def test_a_change_is_measured_across_other_names_and_other_x():
+    old = Table.read(b"x,one,one: sigma\n1,1,0.5\n10,2,0.5\n100,3,0.5\n1000,4,0.5\n")
+    new = Table.read(b"x,two,two: sigma\n1,1,0.5\n100,5,0.5\n")
+    assert largest_change(old, with_names_of(new, old)) == (pytest.approx(4), "one")
 
 
 def test_a_report_from_python_holds_its_objects_and_reruns_without_them(run):

@@ -7,7 +7,8 @@ from typing import Any
 from partonlab.app.archive import RUNCARD, Archive, sample_name, set_summary_name
 from partonlab.app.verdicts import wording
 from partonlab.app.verdicts.prose import unmatched
-from partonlab.app.verdicts.tables import Table, compare, largest_change, size_of_change
+from partonlab.app.verdicts.sizes import in_words, largest_change, with_names_of
+from partonlab.app.verdicts.tables import Table, compare
 from partonlab.engine.runcard import parse_yaml
 from partonlab.files import joint_checksum
 from partonlab.plots.pixels import visible_difference
@@ -35,7 +36,7 @@ class Result:
 
     name: str
     text: str
-    sigmas: float | None = None  # the largest change in units of the first report's error, if it has one
+    size: float | None = None  # the largest change in units of the first report's error, if it has one
     tables: tuple[Table, Table] | None = None
 
 
@@ -114,10 +115,13 @@ def _changed_numbers(first: Archive, second: Archive, name: str) -> Result | Non
         return Result(name, f"different, by how much is not known{cause}")
     tables = (Table.read(old), Table.read(new))
     added = [column for column, count in tables[1].columns if (column, count) not in tables[0].columns]
-    if compare(*tables)[0]:
+    is_same, text = compare(*tables)
+    if is_same:
         return Result(name, f"B adds the column '{added[0]}'", None, tables) if added else None
-    largest = largest_change(*tables)
-    return Result(name, size_of_change(*tables), largest[0] if largest else None, tables)
+    largest = largest_change(tables[0], with_names_of(tables[1], tables[0]))
+    if largest is None or largest[0] == 0:
+        return Result(name, text, None, tables)
+    return Result(name, in_words(largest), largest[0], tables)
 
 
 def pictures_of(archive: Archive) -> dict[str, bytes]:
@@ -130,7 +134,7 @@ def changed_results(first: Archive, second: Archive) -> list[Result]:
     old = first.lock["results"]
     new = second.lock["results"]
     changed = [_changed_numbers(first, second, name) for name in old if new.get(name, old[name]) != old[name]]
-    found = sorted(filter(None, changed), key=lambda result: -(result.sigmas or 0))
+    found = sorted(filter(None, changed), key=lambda result: -(result.size or 0))
 
     # Providers' own figures have no numbers.
     old_own, new_own = (

@@ -4,9 +4,10 @@ import re
 
 import numpy as np
 
+from partonlab.app.verdicts.sizes import error_of, shift, with_names_of
 from partonlab.app.verdicts.tables import Table, as_numbers
 from partonlab.arrays import Array
-from partonlab.plots.description import Curve, Plot
+from partonlab.plots.description import Curve, Panel, Plot
 
 _PART_OF_A_CURVE = re.compile(r".*: (low|high|sigma|member \d+)|ratio: .*")
 _MOST_CURVES = 6  # of each version; more could not be told apart
@@ -49,6 +50,18 @@ def _curves(table: Table, x: Array, names: list[str], version: str, dash: int, s
     return curves
 
 
+def _shifts(old: Table, new: Table, x: Array, names: list[str], style: str) -> Panel | None:
+    """How far each curve moved, over its error: a change that is small beside the curve shows only here."""
+    curves = []
+    for position, name in enumerate(names):
+        error = error_of(old, name)
+        moved = None if error is None else shift(old, with_names_of(new, old), name, error)
+        if moved is not None and np.isfinite(moved).any():
+            shown = np.isfinite(moved)
+            curves.append(Curve(f"B: {name}", x[shown], moved[shown], 2 * position + 1, dash=1, style=style))
+    return Panel("(B − A) / error", tuple(curves), reference=0) if curves else None
+
+
 def _overlay(name: str, title: str, caption: str, old: Table, new: Table) -> Plot | None:
     """None unless both are curves over one x axis, of numbers or of categories."""
     old_names = _curve_names(old)
@@ -74,7 +87,8 @@ def _overlay(name: str, title: str, caption: str, old: Table, new: Table) -> Plo
     y = np.concatenate([layer.y for layer in layers])
     xscale = "log" if not categories and 0 < _LOG_FROM * x.min() < x.max() else "linear"
     yscale = "log" if 0 < _LOG_FROM**2 * y.min() < y.max() and not any(layer.band for layer in layers) else "linear"
-    return Plot(name, title, caption, "", "", layers, xscale, yscale, categories=categories)
+    below = _shifts(old, new, old_x, old_names, style)
+    return Plot(name, title, caption, "", "", layers, xscale, yscale, categories=categories, below=below)
 
 
 def overlays(name: str, caption: str, old: Table, new: Table) -> list[Plot]:

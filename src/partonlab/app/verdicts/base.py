@@ -1,5 +1,6 @@
 """A verdict, and the two runs that it is about."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -84,6 +85,11 @@ class Case:
         """The recorded changes to partonlab's own actions that reach a task, since the archived run."""
         return changes_since(self.old, task) if task else []
 
+    def wholly_revised(self, task: Task | None) -> list[str]:
+        """The reasons for which anything that a task gives may differ, and not just some of its columns."""
+        return self.revised_methods(task) + [change.what for change in self.changes(task) if change.is_unlimited]
+
     def revised(self, name: str, reasons: Sequence[str], size: str) -> Verdict:
         """The verdict on a result that differs for these reasons. `size` says by how much."""
+        size = re.sub("^different", "changed", size)
         return Verdict(name, Status.REVISED, f"revised since {self.maker} ({'; '.join(reasons)}): {size}")

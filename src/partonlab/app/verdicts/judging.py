@@ -47,7 +47,7 @@ def conclusion(verdicts: Sequence[Verdict], release: str) -> tuple[bool, str]:
     elif count[Status.REPRODUCED] == len(counted):
         sentences = [f"Reproduced: all {len(counted)} results."]
     else:
-        sentences = [f"Reproduced: {count[Status.REPRODUCED]} of {len(counted)} results, and none is different."]
+        sentences = [f"Reproduced: {count[Status.REPRODUCED]} of {len(counted)} results."]
 
     if count[Status.REVISED]:
         sentences.append(

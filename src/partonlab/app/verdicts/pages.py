@@ -15,6 +15,7 @@ from partonlab.files import joint_checksum
 _LISTED = 12  # findings of one page
 _SHOWN_BY_FORMAT_1 = (60, 24)  # rows and columns
 _MARKDOWN_COLOPHON = "# How this report was made"
+_EXTENT = re.compile(r" ?\b(First|Showing) [\w, ]{1,80} (rows|columns)\.$")
 _NOISE = 1e-9  # of the largest number in a table: what is smaller may be rounding alone
 
 
@@ -82,6 +83,14 @@ def _judge_cells(case: Case, old: Exhibit, new: Exhibit | None, verdict: Verdict
     return Finding(Status.REVISED, f"{where}laid out otherwise: {problem}")
 
 
+def _judge_caption(case: Case, old: Exhibit, new: Exhibit) -> Finding | None:
+    """How many rows a page shows of a table is a matter of its release's layout."""
+    before, after = (each.caption if case.is_same_program else _EXTENT.sub("", each.caption) for each in (old, new))
+    if wording.is_same(before, after, case.slack):
+        return None
+    return judge_text(case, before, after, case.task_of(old.numbers_file), f"caption of {old.name}: ")
+
+
 def _judge_exhibits(case: Case, old_page: Page, new_page: Page, verdicts: dict[str, Verdict]) -> list[Finding]:
     """The cells and captions of the tables and figures, and their order."""
     new_by_file = {exhibit.numbers_file: exhibit for exhibit in new_page.exhibits}
@@ -93,9 +102,8 @@ def _judge_exhibits(case: Case, old_page: Page, new_page: Page, verdicts: dict[s
             findings.append(Finding(Status.DIFFERENT, f"{old.name} is on the page, but is no result of its run"))
         elif verdict and (old.is_table or old.rows):
             findings += filter(None, [_judge_cells(case, old, new, verdict)])
-        if new and not wording.is_same(old.caption, new.caption, case.slack):
-            task = case.task_of(old.numbers_file)
-            findings.append(judge_text(case, old.caption, new.caption, task, f"caption of {old.name}: "))
+        if new:
+            findings += filter(None, [_judge_caption(case, old, new)])
 
     old_order = [exhibit.numbers_file for exhibit in old_page.exhibits]
     for name in case.old.lock["results"]:

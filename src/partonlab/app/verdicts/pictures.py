@@ -41,9 +41,9 @@ def _judge_own_figure(case: Case, name: str, old: bytes) -> Verdict:
     difference = visible_difference(old, new)
     if difference is None:
         return Verdict(name, Status.REPRODUCED, "the same to the eye")
-    methods = case.revised_methods(case.task_of(name))
-    if methods:
-        return case.revised(name, methods, difference)
+    reasons = case.wholly_revised(case.task_of(name))
+    if reasons:
+        return case.revised(name, reasons, difference)
     if _is_same_renderer(case):
         return Verdict(name, Status.DIFFERENT, f"different: {difference}")
     text = f"not compared: it has no numbers, and was drawn with another matplotlib or font; {difference}"

@@ -58,7 +58,7 @@ def _counterpart(passage: Passage, candidates: list[Passage]) -> Passage | None:
 def judge_text(case: Case, old: str, new: str, task: Task | None, where: str = "") -> Finding:
     """For two versions of a text that a task wrote, or without one that partonlab adds to every report."""
     both = f"{where}{wording.contrast(old, new)}"
-    if case.revised_methods(task) or case.changes(task):
+    if case.wholly_revised(task):
         return Finding(Status.REVISED, both)
     if case.is_same_program or (task and not is_shipped(task.function)):
         return Finding(Status.DIFFERENT, both)
@@ -85,7 +85,7 @@ class Prose:
         return sorted(found, key=lambda pair: -len(pair[0]))
 
     def _may_change(self, task: Task | None) -> bool:
-        if self._case.revised_methods(task):
+        if self._case.wholly_revised(task):
             return True
         return not self._case.is_same_program and (task is None or is_shipped(task.function))
 

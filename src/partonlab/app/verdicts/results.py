@@ -4,14 +4,14 @@ from partonlab.app.archive import has_checksum, sample_name
 from partonlab.app.packing import sampled_rows
 from partonlab.app.verdicts import wording
 from partonlab.app.verdicts.base import Case, Status, Verdict
-from partonlab.app.verdicts.tables import Table, compare, size_of_change
+from partonlab.app.verdicts.sizes import size_of_change
+from partonlab.app.verdicts.tables import Table, compare
 from partonlab.engine.graph import is_shipped
 
 
 def not_produced(case: Case, name: str) -> Verdict:
     """For a result that only the archive has."""
-    task = case.task_of(name)
-    reasons = case.revised_methods(task) + [change.what for change in case.changes(task) if change.excuses("")]
+    reasons = case.wholly_revised(case.task_of(name))
     if reasons:
         return case.revised(name, reasons, "no longer produced")
     return Verdict(name, Status.DIFFERENT, "not produced")
@@ -19,10 +19,10 @@ def not_produced(case: Case, name: str) -> Verdict:
 
 def not_archived(case: Case, name: str) -> Verdict:
     """For a result that the lockfile does not list. A later release may give more, but the report cannot show more."""
-    if case.old.file(name) is not None and case.old.in_page(name) is not None:
+    if case.old.in_page(name) is not None:
         return Verdict(name, Status.DIFFERENT, "on the archived page, but not in its lockfile")
     task = case.task_of(name)
-    if case.revised_methods(task) or (not case.is_same_program and task and is_shipped(task.function)):
+    if case.wholly_revised(task) or (not case.is_same_program and task and is_shipped(task.function)):
         return Verdict(name, Status.REVISED, f"new since {case.maker}", is_result=False)
     return Verdict(name, Status.DIFFERENT, "the rerun gives this, and the archive does not")
 

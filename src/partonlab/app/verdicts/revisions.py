@@ -16,6 +16,8 @@ from partonlab.observables.particles import PROTON
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
 
+_EVERY_COLUMN = ".*"
+_NO_COLUMN = "(?!)"
 _DATA_SETS_NAMED_IN_0_2 = 30
 _FIRST_RELEASE_OF_FORMAT = {1: (0, 1, 0), 2: (0, 2, 0)}
 
@@ -25,7 +27,7 @@ class Change:
     release: tuple[int, int, int]  # the first with the change
     what: str  # for the verdict
     actions: str | None  # a pattern for the names of shipped actions; None for users' providers
-    columns: str = ".*"  # a pattern for the CSV columns that may differ
+    columns: str = _EVERY_COLUMN  # a pattern for the CSV columns that may differ
     adds_rows: bool = False  # rows are then matched by their first cell
     applies: Callable[[Task], bool] = lambda task: True
 
@@ -37,6 +39,10 @@ class Change:
         if self.actions is None:
             return not is_shipped(task.function)
         return is_shipped(task.function) and bool(re.fullmatch(self.actions, task.name))
+
+    @property
+    def is_unlimited(self) -> bool:
+        return self.columns == _EVERY_COLUMN
 
     def excuses(self, column: str) -> bool:
         return bool(re.fullmatch(self.columns, column))
@@ -75,7 +81,6 @@ def _has_default_for_a_key(task: Task) -> bool:
     return any(REGISTRY.canonical(name) in REGISTRY.keys for name in used)
 
 
-_NO_COLUMN = "(?!)"
 _0_2 = (0, 2, 0)
 CHANGES = [
     Change(_0_2, "it has rows for the flavour content", "combination_criteria_table", _NO_COLUMN, adds_rows=True),

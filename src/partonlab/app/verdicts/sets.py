@@ -22,8 +22,10 @@ from partonlab.sets.lhapdf.layout import Domain
 TARBALL = ".tar.gz"
 _KNOT_SUMS = re.compile(r"(x|flavour)_.*")  # the columns of a summary that change with the knots alone
 _WRITER_REVISED = (0, 2, 0)  # headers were completed, and grids pruned
-# Other knots move a value by the writer's tolerance. More than this, in units of σ, is another set.
-_OTHER_KNOTS_SIGMAS = 0.05
+# A set whose members move further than this, in units of σ, is another set. Other knots move them by the tolerances
+# of both writers; on the same knots only the last digit that is written can differ.
+_OTHER_KNOTS_SIGMAS = 0.2
+_SAME_KNOTS_SIGMAS = 0.02
 _NEGLIGIBLE = 1e-3  # of the largest value of a flavour, or of its own: σ counts as at least this
 
 
@@ -97,9 +99,8 @@ def _has_several_grids(case: Case, name: str) -> bool:
     """Whether a set is made from members that are clipped or on different knots, so the writer chose its knots."""
     stored = [pdf for pdf in sets_of(case.task_of(name)) if not pdf.sources]
     layouts = [layout for pdf in stored for layout in pdf.own_layouts()]
-    return len({(layout.x.tobytes(), layout.q.tobytes()) for layout in layouts}) > 1 or any(
-        pdf.is_clipped for pdf in stored
-    )
+    grids = {(layout.x.tobytes(), layout.q.tobytes()) for layout in layouts}
+    return len(grids) > 1 or any(pdf.is_clipped for pdf in stored)
 
 
 def _judge_other_knots(case: Case, name: str, folder: Path | None, old: Table, new: Table) -> Verdict | None:
@@ -145,7 +146,7 @@ def judge_set(case: Case, name: str) -> Verdict:
         task = case.task_of(name)
         reasons = case.revised_methods(task) + [change.what for change in case.changes(task)]
         return case.revised(name, reasons, measured[1]) if measured else verdict
-    if measured and measured[0] > _OTHER_KNOTS_SIGMAS:
+    if measured and measured[0] > _SAME_KNOTS_SIGMAS:
         return Verdict(name, Status.DIFFERENT, f"different: a member moves by {measured[0]:.2g}σ; {measured[1]}")
     remark = "" if case.is_same_program else f"; {case.maker} may have worded its headers otherwise"
     return Verdict(name, Status.REPRODUCED, f"{verdict.text}{remark}{absent}")

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from partonlab.arrays import Array, ratio
+from partonlab.arrays import Array
 
 # Two numbers are equal within rounding if they differ by this part of their size, plus that of those around them.
 RELATIVE_ROUNDING = 1e-6
 _OF_SURROUNDINGS = 1e-9
-# The names that the error of a column has, in figures and in tables.
-_ERROR_NAMES = ("{}: sigma", "{}_error")
 
 
 @dataclass(frozen=True)
@@ -56,16 +54,6 @@ class Table:
         """The first column of that name, if it holds numbers."""
         return as_numbers(self.columns[name, 0]) if (name, 0) in self.columns else None
 
-    def error_of(self, name: str) -> Array | None:
-        """The uncertainty that the table gives for a column, or half the width of its band."""
-        for error_name in ("sigma",) if name == "central" else _ERROR_NAMES:
-            error = self.numbers(error_name.format(name))
-            if error is not None:
-                return error
-        low = self.numbers(f"{name}: low")
-        high = self.numbers(f"{name}: high")
-        return None if low is None or high is None else (high - low) / 2
-
 
 def as_numbers(cells: list[str]) -> Array | None:
     """Empty cells are NaN."""
@@ -94,7 +82,7 @@ def compare(old: Table, new: Table, slack: float = 1) -> tuple[bool, str]:
     """Whether they are equal within `slack` times rounding, and the verdict. Columns that `new` adds do not count."""
     if old.length != new.length and old.columns:
         return False, f"different: {new.length} rows, not {old.length}"
-    worst = slack  # in units of rounding
+    worst = 0.0
     size_of_worst = ""
     unlike = ""
     for key, before in old.columns.items():
@@ -103,7 +91,7 @@ def compare(old: Table, new: Table, slack: float = 1) -> tuple[bool, str]:
             unlike = unlike or f"there is no column '{name}'"
             continue
         after = new.columns[key]
-        if before == after:
+        if before == after or not before:
             continue
         old_values = as_numbers(before)
         new_values = as_numbers(after)
@@ -117,16 +105,17 @@ def compare(old: Table, new: Table, slack: float = 1) -> tuple[bool, str]:
         old_values = np.where(are_finite, old_values, 0)
         new_values = np.where(are_finite, new_values, 0)
         size = np.maximum(np.abs(old_values), np.abs(new_values))
-        rounding = RELATIVE_ROUNDING * size + _OF_SURROUNDINGS * _surroundings(old_values, size)
+        surroundings = _surroundings(old_values, size)
         with np.errstate(over="ignore"):
             change = np.abs(new_values - old_values)
-        excess = change / (rounding + np.finfo(float).tiny)
-        row = int(excess.argmax())
-        if excess[row] > worst:
-            worst = float(excess[row])
-            size_of_worst = (
-                f"by {change[row]:.2g} ({change[row] / size[row]:.2g} relative) in row {row + 1} of '{name}'"
-            )
+        is_beyond_rounding = change > slack * (RELATIVE_ROUNDING * size + _OF_SURROUNDINGS * surroundings)
+        # A cell that merely crosses zero has the largest relative change, but it is not the one worth naming.
+        prominence = is_beyond_rounding * change / (np.maximum(size, surroundings) + np.finfo(float).tiny)
+        row = int(prominence.argmax())
+        if is_beyond_rounding.any() and prominence[row] >= worst:
+            worst = float(prominence[row])
+            relative = change[row] / size[row]
+            size_of_worst = f"by {change[row]:.2g} ({relative:.2g} relative) in row {row + 1} of '{name}'"
 
     if size_of_worst:
         return False, f"different {size_of_worst}" + (f", and {unlike}" if unlike else "")
@@ -136,40 +125,3 @@ def compare(old: Table, new: Table, slack: float = 1) -> tuple[bool, str]:
 def compare_tables(old: bytes, new: bytes, slack: float = 1) -> tuple[bool, str]:
     """`compare`, for the contents of two files."""
     return compare(Table.read(old), Table.read(new), slack)
-
-
-def largest_change(old: Table, new: Table) -> tuple[float, str] | None:
-    """The most that a value or an edge of its band moved, in units of its old error, and the value's column.
-
-    None if the rows do not correspond, or if no value has an error.
-    """
-    if old.length != new.length:
-        return None
-    found = []
-    for name, _ in old.columns:
-        error = old.error_of(name)
-        if error is None:
-            continue
-        for column in (name, f"{name}: low", f"{name}: high"):
-            before = old.numbers(column)
-            after = new.numbers(column)
-            if before is not None and after is not None:
-                found.append((_largest_ratio(before, after, error), name))
-        new_error = new.error_of(name)
-        if new_error is not None:
-            found.append((_largest_ratio(error, new_error, error), name))
-    return max(found, default=None)
-
-
-def _largest_ratio(before: Array, after: Array, error: Array) -> float:
-    usable = np.isfinite(before) & np.isfinite(after) & np.isfinite(error) & (error > 0)
-    return float(np.abs(ratio(after[usable] - before[usable], error[usable])).max(initial=0))
-
-
-def size_of_change(old: Table, new: Table, slack: float = 1) -> str:
-    """The verdict of `compare`, with the change in units of the error where there is one."""
-    _, text = compare(old, new, slack)
-    largest = largest_change(old, new)
-    if largest is None or largest[0] < RELATIVE_ROUNDING:
-        return text
-    return f"{text}; '{largest[1]}' or its error moves by up to {largest[0]:.2g}σ"

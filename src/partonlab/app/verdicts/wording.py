@@ -7,19 +7,26 @@ from partonlab.app.page import squashed
 from partonlab.app.verdicts.tables import RELATIVE_ROUNDING
 
 _NUMBER = re.compile(r"(?:(?<![\w)])[-−])?\d+(?:\.\d+)?(?:e[-+]?\d+)?")
+_POWER = re.compile(r"(\s?×\s?)?10(⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)")
+_SUPERSCRIPTS = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 # Below this, two numbers in a sentence may both be the rounding errors of a quantity that is zero.
 _NOISE = 1e-13
 _CONTEXT = 40  # characters quoted before a difference
 _QUOTED = 160
 
 
+def _with_plain_powers(text: str) -> str:
+    """3×10⁻⁵ as 3e-5."""
+    return _POWER.sub(lambda power: f"{'' if power[1] else '1'}e{power[2].translate(_SUPERSCRIPTS)}", text)
+
+
 def numbers_in(text: str) -> list[str]:
-    return [number.replace("−", "-") for number in _NUMBER.findall(text)]
+    return [number.replace("−", "-") for number in _NUMBER.findall(_with_plain_powers(text))]
 
 
 def skeleton(text: str) -> str:
     """The words alone."""
-    return squashed(_NUMBER.sub("#", text))
+    return squashed(_NUMBER.sub("#", _with_plain_powers(text)))
 
 
 def last_place(number: str) -> float:
