@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from hypothesis import given
@@ -16,6 +17,7 @@ from partonlab import memo
 from partonlab.app.application import REGISTRY
 from partonlab.app.verdicts import compare_tables
 from partonlab.methods.compression.weighted import Weighted
+from partonlab.sets.derived import Recipe
 
 CARD = """sets: {small: {compress: a, method: weighted, size: 4}}
 pair: [a, b]
@@ -98,16 +100,15 @@ def test_a_rerun_never_writes_over_its_archive(archived, run):
     ("factor", "status", "verdict"), [(1e-8, 0, "equal within rounding"), (1e-3, 1, "different by")]
 )
 def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, run, monkeypatch):
-    from partonlab.sets.lhapdf.layout import Evaluator
+    selection = Recipe.selection
 
-    evaluate = Evaluator.evaluate
-    monkeypatch.setattr(
-        Evaluator,
-        "evaluate",
-        lambda *arguments: (values := evaluate(*arguments)) * (1 + factor * (1 + values**2 / (1 + values**2))),
-    )
+    def with_other_weights(source, copies, weights, **details):
+        changed = weights * (1 + factor * np.arange(len(weights)))
+        return selection(source, copies, changed / changed.sum(), **details)
+
+    monkeypatch.setattr(Recipe, "selection", staticmethod(with_other_weights))
     found, printed = run.command("rerun", "output/index.html")
-    assert found == status and f"sets/small: {verdict}" in printed and f"s_correlation_table.csv: {verdict}" in printed
+    assert found == status and f"sets/small: {verdict}" in printed and f"predictions_table.csv: {verdict}" in printed
 
 
 @pytest.mark.parametrize(
