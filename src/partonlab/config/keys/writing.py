@@ -1,5 +1,6 @@
 """Writing sets."""
 
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ def _line(value: Any) -> str:
     """Text on one line, since LHAPDF reads a header line by line. A list is joined with commas."""
     items = value if parsers.is_list(value) else [value]
     line = " ".join(", ".join(parsers.text(item) for item in items).split())
-    if not line or not line.isprintable():
+    if not line or any(unicodedata.category(character) in ("Cc", "Cs") for character in line):
         raise parsers.BadValue("some text, with no control characters")
     return line
 

@@ -33,6 +33,9 @@ class _GivenDirections(LinearMethod):
         self._directions = directions
         super().__init__()
 
+    def describe(self, definition: Definition) -> str:
+        return f"A symmetric Hessian form of {definition.sources[0].name} ({self.name})"
+
     def known_size(self, definition: Definition) -> int:
         return len(self._directions)
 

@@ -1,7 +1,5 @@
 """The default SetDesc: what a set is and what its members are, in plain sentences."""
 
-import re
-
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.theory import alphas_at_z, perturbative_order
@@ -17,19 +15,12 @@ def description(pdf: PdfSet) -> str:
     if not isinstance(pdf, DerivedSet):
         return str(pdf.info.get("SetDesc", pdf.name))
     last, *earlier = [step for step in pdf.ancestry() if isinstance(step, DerivedSet)]
-    text = f"{_what(last)}."
+    sentences = [f"{_what(last)}."]
     for step in earlier:
         first_word, _, rest = _what(step).partition(" ")
         what = f"{first_word.lower()} {rest}" if first_word in _OPENINGS else _what(step)
-        # "selected from prior" becomes "selected from a combination of …", since only the runcard knows that name.
-        mentions = list(
-            re.finditer(rf"(?:(?<= from )|(?<= of )){re.escape(step.definition.name)}(?=\.$| by | to )", text)
-        )
-        if len(mentions) == 1 and first_word != "Made":
-            text = text[: mentions[0].start()] + what + text[mentions[0].end() :]
-        else:
-            text += f" Here {step.definition.name} is {what}."
-    return " ".join([text, *_theory(pdf), _members(pdf)])
+        sentences.append(f"Here {step.definition.name} is {what}.")
+    return " ".join([*dict.fromkeys(sentences), *_theory(pdf), _members(pdf)])
 
 
 def _what(step: DerivedSet) -> str:
@@ -59,8 +50,9 @@ def _theory(pdf: PdfSet) -> list[str]:
     return [f"It {' and '.join(facts)}."] if facts else []
 
 
-def _span(first: int, last: int) -> str:
-    return f"member {first} is one of its" if first == last else f"members {first}-{last} are"
+def _span(first: int, last: int, noun: str) -> str:
+    """Such as "members 1-30 are eigenvectors"."""
+    return f"member {first} is its one {noun}" if first == last else f"members {first}-{last} are {noun}s"
 
 
 def _members(pdf: PdfSet) -> str:
@@ -68,11 +60,11 @@ def _members(pdf: PdfSet) -> str:
     errors = pdf.errors
     if errors.is_monte_carlo:
         weighted = "" if errors.weights is None else "weighted "
-        parts = [f"Member 0 is the {weighted}mean", f"{_span(1, errors.count)} {weighted}Monte Carlo replicas"]
+        parts = [f"Member 0 is the {weighted}mean", _span(1, errors.count, f"{weighted}Monte Carlo replica")]
     else:
-        kind = "symmetric eigenvectors" if errors.kind == "symmhessian" else "eigenvectors, in pairs,"
-        parts = ["Member 0 is the central value", f"{_span(1, errors.count)} {kind} at 68% CL"]
+        noun = "symmetric eigenvector" if errors.kind == "symmhessian" else "paired error member"
+        parts = ["Member 0 is the central value", f"{_span(1, errors.count, noun)} at 68% CL"]
     if errors.variations:
-        varied = "alpha_s" if errors.variations == ("as",) else ", ".join(errors.variations)
-        parts.append(f"{_span(errors.count + 1, pdf.members - 1)} variations of {varied}")
+        varied = "alpha_s" if errors.variations == ("as",) else "parameter"
+        parts.append(_span(errors.count + 1, pdf.members - 1, f"{varied} variation"))
     return f"{'; '.join(parts)}."
