@@ -1,12 +1,10 @@
-"""A META-style set: one functional form at 8 GeV, diagonalised and evolved (after arXiv:1401.0013).
+"""A META-style set (after arXiv:1401.0013): eigenvectors in one functional form at 8 GeV, evolved upwards.
 
-Each function is x^a (1−x)^b times the exponential of Chebyshev polynomials in cos(π x^¼). The prior's
-centre is fitted in that form. Its members are fitted in the form linearised about that centre, which
-is what a Hessian set describes and, unlike the logarithm, exists for replicas that go negative. Where σ
-exceeds the centre, as at large x, the curve that they are linearised about follows σ instead.
+The directions are found as for mc2h. The members of that linear reduction are fitted in the form of `meta_form.py`,
+and evolved with as many flavours as the prior has, each with its own α_s.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -14,163 +12,176 @@ import numpy as np
 from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.methods.compression.base import Compression
-from partonlab.methods.compression.optimisers.directions import leading_directions
-from partonlab.methods.compression.sample import mixed_grid
+from partonlab.methods.compression import meta_form, sample
+from partonlab.methods.compression.base import FAVOURED, HessianReduction
+from partonlab.methods.compression.fitting import hessian_directions
 from partonlab.methods.options import SEED, size_option
 from partonlab.methods.searches import Outcome
+from partonlab.seeds import digest
 from partonlab.sets import dglap
 from partonlab.sets.base import PdfSet, Request
-from partonlab.sets.coupling import Couplings
+from partonlab.sets.content import partons_present
+from partonlab.sets.coupling import Couplings, scales_of_knots
 from partonlab.sets.definition import Definition, Traits, Weights
-from partonlab.sets.derived import DerivedSet, scan_table
-from partonlab.sets.flavours import GLUON
+from partonlab.sets.derived import DerivedSet, LinearSet
+from partonlab.sets.flavours import GLUON, PHOTON, flavour
 from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.layout import Layout
+from partonlab.sets.tables import scan_table
 from partonlab.sets.theory import perturbative_order
-from partonlab.statistics import moments
 from partonlab.statistics.quadrature import dense_x
 from partonlab.statistics.uncertainty import ErrorModel
 
 SCALE = 8.0
-_POLYNOMIALS = 12
-_LARGEST_X = 0.9
-# Each fitted function: what it is in partons, and the partons that it adds to.
-# Fitting valence quarks, rather than q and q̄ apart, is what keeps the number sum rules.
-_FUNCTIONS: list[tuple[dict[int, float], tuple[int, ...]]] = [
-    ({GLUON: 1}, (GLUON,)),
-    *(({quark: 1.0, -quark: -1.0}, (quark,)) for quark in (1, 2)),
-    *(({-quark: 1.0}, (quark, -quark)) for quark in (1, 2)),
-    *(({quark: 0.5, -quark: 0.5}, (quark, -quark)) for quark in (3, 4, 5)),
-]
-PARAMETERS = (len(_FUNCTIONS) + 1) * (3 + _POLYNOMIALS)
-# A pull towards (1−x)^7 and no polynomials, which decides only what the prior leaves open.
-_DAMPING, _TYPICAL_FALL = 0.3, 7.0
+_SMALLEST_X = 1e-6
+_LARGEST_FITTED_X = 0.9
+_X_KNOTS = 140
+_Q_KNOTS = 20  # between each two thresholds
+_FINE_POINTS = 600  # of x, at which the form is handed to the evolution
+_HEAVY_QUARKS = {4: "Charm", 5: "Bottom", 6: "Top"}
+
+# The prior's own centre is evolved too, and compared with the prior at the last Q knot below this scale.
+_CHECKED_SCALE = 2000.0
+_CHECKED_X = (1e-4, 0.5)
+_CHECKED_PARTONS = (-3, -2, -1, GLUON, 1, 2, 3)
+# The two may differ by the larger of these shares of the prior's σ and of its value. Truncated and exact
+# solutions of the evolution differ by about 1%.
+_ALLOWED_SIGMAS = 0.5
+_ALLOWED_SHARE = 0.02
 
 
-def _form(x: Array) -> Array:
-    """[x, parameter]: ln(x·f) is linear in the parameters."""
-    polynomials = np.polynomial.chebyshev.chebvander(np.cos(np.pi * x**0.25), _POLYNOMIALS)
-    return np.column_stack([np.log(np.maximum(1 - x, 1e-12)), np.log(x), polynomials])
+def _declared_threshold(prior: PdfSet, quark: int) -> float | None:
+    name = _HEAVY_QUARKS[quark]
+    return header.number(prior.info, f"Threshold{name}") or header.number(prior.info, f"M{name}")
 
 
-def _solve(design: Array, targets: Array) -> Array:
-    damping = np.diag([_DAMPING, 1e-3, 1e-3, *[_DAMPING * 3] * _POLYNOMIALS])
-    return np.asarray(np.linalg.solve(design.T @ design + damping**2, design.T @ targets))
+def _layout(prior: PdfSet) -> Layout:
+    """Knots from SCALE to the prior's highest Q, with a new block at each threshold that it may have there."""
+    declared = [_declared_threshold(prior, quark) for quark in _HEAVY_QUARKS if quark in prior.flavours]
+    thresholds = sorted({q for q in declared if q is not None and SCALE < q < prior.domain.qmax})
+    blocks = []
+    for low, high in pairwise([SCALE, *thresholds, prior.domain.qmax]):
+        knots = np.exp(np.geomspace(np.log(low), np.log(high), _Q_KNOTS))
+        knots[[0, -1]] = (low, high)  # exactly
+        blocks.append(knots)
+    x = dense_x(max(prior.domain.xmin, _SMALLEST_X), 1, _X_KNOTS)
+    return Layout(x, np.concatenate(blocks), tuple(code for code in dglap.CODES if code in prior.flavours))
 
 
-def _fit_curve(x: Array, central: Array, sigma: Array) -> Callable[[Array], Array]:
-    usable = central > 0
-    if usable.sum() < 3:
-        return np.zeros_like
-    form, weights = _form(x[usable]), (central / sigma)[usable]
-    parameters = _solve(form * weights[:, None], (np.log(central[usable]) - _TYPICAL_FALL * form[:, 0]) * weights)
-    parameters[0] = max(parameters[0] + _TYPICAL_FALL, 1)
-    return lambda points: np.exp(_form(points) @ parameters)
-
-
-def _fit_around(
-    centre: Callable[[Array], Array], x: Array, curves: Array, sigma: Array, fine: Array
-) -> tuple[Array, Array]:
-    """`curves` in the form linearised about `centre`: on the `fine` grid, and on `x` in units of σ."""
-    design = _form(x) * (centre(x) / sigma)[:, None]
-    shifts = _solve(design, (curves / sigma).T)
-    return (_form(fine) @ shifts).T * centre(fine), (design @ shifts).T
-
-
-def _fit_prior(definition: Definition, fine: Array) -> list[tuple[dict[int, int], Array, Array, Array]]:
-    """For each function: the partons that it goes into, its centre, its deviations, and those in units of σ."""
-    (prior,) = definition.sources
-    errors = prior.errors
-    x = mixed_grid(max(prior.domain.xmin, 1e-6), min(_LARGEST_X, prior.domain.xmax), 60, 40)
-    values = prior.values(dglap.CODES, x, SCALE)
-
-    def sampled(content: dict[int, float]) -> tuple[Array, Array, Array, Callable[[Array], Array]]:
-        function = np.array([content.get(code, 0) for code in dglap.CODES]) @ values
-        central, deviations = errors.central(function), errors.deviations(function)
-        sigma = np.maximum(moments.norms(deviations), 1e-3 * np.abs(central) + 1e-12)
-        magnitude = np.hypot(central, sigma) * deviations.any(axis=0)
-        return central, deviations, sigma, _fit_curve(x, magnitude, 0.02 * magnitude + 1e-15)
-
-    parts = []
-    for content, partons in _FUNCTIONS:
-        central, deviations, sigma, envelope = sampled(content)
-        centre = _fit_curve(x, central, sigma)(fine)
-        parts.append((dict.fromkeys(partons, 1), centre, *_fit_around(envelope, x, deviations, sigma, fine)))
-
-    # s − s̄ changes sign, so its centre too takes the linearised form.
-    central, deviations, sigma, envelope = sampled({3: 0.5, -3: -0.5})
-    fitted, scaled = _fit_around(envelope, x, np.vstack([central, deviations]), sigma, fine)
-    parts.append(({3: 1, -3: -1}, fitted[0], fitted[1:], scaled[1:]))
-    return parts
-
-
-def _members(definition: Definition, directions: Array, fine: Array) -> Array:
-    """[member, parton, fine x]: the centre, and a step of 1σ along each direction."""
-    parts = _fit_prior(definition, fine)
-    members = np.zeros((len(directions) + 1, len(dglap.CODES), len(fine)))
-    for signs, centre, deviations, _ in parts:
-        for code, sign in signs.items():
-            members[:, dglap.CODES.index(code)] += sign * np.vstack([centre, centre + directions @ deviations])
-    return members
+def _thresholds(prior: PdfSet) -> tuple[float, float, float]:
+    """The scales at which c, b and t become active, judged by the prior's values: some sets have columns of zeros."""
+    at_start = partons_present(prior, SCALE)
+    at_end = partons_present(prior, prior.domain.qmax)
+    scales = []
+    for quark, name in _HEAVY_QUARKS.items():
+        declared = _declared_threshold(prior, quark)
+        if quark in at_start:
+            scales.append(quark / 2)  # any scales below SCALE will do, if they are in order
+        elif quark not in at_end:
+            scales.append(quark * dglap.NEVER)
+        elif declared is not None and SCALE < declared < prior.domain.qmax:
+            scales.append(declared)
+        else:
+            raise InputError(
+                f"META cannot evolve {prior.name}: its {name.lower()} quark appears above {SCALE:g} GeV, and its "
+                f"M{name} does not say where. Use mc2h, which evolves nothing."
+            )
+    if scales != sorted(scales):
+        raise InputError(f"META cannot evolve {prior.name}: it has a heavy quark but lacks a lighter one.")
+    charm, bottom, top = scales
+    return charm, bottom, top
 
 
 class MetaSet(DerivedSet):
-    def __init__(self, definition: Definition) -> None:
+    """`linear` is the reduction whose members are put into the form."""
+
+    def __init__(self, definition: Definition, linear: LinearSet) -> None:
         super().__init__(definition, definition["size"])
-        (prior,) = definition.sources
-        order = perturbative_order(prior)
-        if not prior.domain.qmin <= SCALE < prior.domain.qmax or order not in (0, 1, 2) or 5 not in prior.flavours:
-            raise InputError(
-                f"META needs a five-flavour prior at LO, NLO or NNLO (OrderQCD) that covers {SCALE:g} GeV; "
-                f"{prior.name} is not one."
-            )
-        self._loops = int(order or 0) + 1
-        top = header.number(prior.info, "MTop") or np.inf
-        has_top = 6 in prior.flavours and header.number(prior.info, "NumFlavors") == 6 and top < prior.domain.qmax
-        self._top = top if has_top else 1e10
-        edges = [SCALE, *([top] if has_top else []), prior.domain.qmax]
-        q = [np.exp(np.geomspace(np.log(a), np.log(b), 20)) for a, b in pairwise(edges)]
-        for knots, ends in zip(q, pairwise(edges), strict=True):
-            knots[[0, -1]] = ends
-        self.flavours = dglap.CODES if has_top else dglap.CODES[1:-1]
-        self._layout = Layout(dense_x(max(prior.domain.xmin, 1e-6), 1, 140), np.concatenate(q), self.flavours)
+        self.linear = linear
+        self._layout = _layout(self.sources[0])
+        self.flavours = tuple(self._layout.codes)
         self.domain = self._layout.domain
-        self.info = {**self.info, "NumFlavors": 6 if has_top else 5}
 
     @property
     def errors(self) -> ErrorModel:
-        return ErrorModel("symmhessian", self.definition["size"])
+        return ErrorModel("symmhessian", self.definition["size"], variations=self.variations)
 
-    def _evolved(self) -> tuple[Array, Array]:
+    def _table(self) -> Array:
+        """[member, Q knot, flavour, x knot]."""
         return memo.results.remember((self.fingerprint, "table"), self._fit_and_evolve)
 
-    def _fit_and_evolve(self) -> tuple[Array, Array]:
+    def _fit_and_evolve(self) -> Array:
         (prior,) = self.sources
-        fine = dense_x(self.domain.xmin, 1, 600)
-        initial = _members(self.definition, Meta().outcome(self.definition)["directions"], fine)
-        alphas = float(prior.errors.central(prior.alphas([SCALE]))[0])
-        return dglap.evolve(
-            initial, fine, self._layout, dglap.Theory(self._loops, alphas, SCALE, (1.4, 4.75, self._top))
+        count = 1 + self.errors.count
+        x = sample.mixed_grid(self.domain.xmin, min(_LARGEST_FITTED_X, prior.domain.xmax), 60, 40)
+        fine = dense_x(self.domain.xmin, 1, _FINE_POINTS)
+        members = self.linear.values(dglap.CODES, x, SCALE)[:count]
+        fitted = meta_form.fit(x, members, prior.values(dglap.CODES, x, SCALE), prior.errors, fine)
+
+        # The last row to be evolved is the centre as it is, which tests the evolution apart from the form.
+        unfitted = self._of_linear(dglap.CODES, fine, [SCALE])[0, 0]
+        couplings = self.linear.alphas(dglap.following_scales(self._layout).tolist())
+        loops = 1 + (perturbative_order(prior) or 0)
+        theory = dglap.Theory(loops, float(couplings[0, 0]), SCALE, _thresholds(prior))
+        evolved, _ = dglap.evolve(
+            np.concatenate([fitted, unfitted[None]]), fine, self._layout, theory, couplings[[*range(count), 0]]
+        )
+        self._require_same_evolution(evolved[-1], theory)
+        if not self.variations:
+            return evolved[:count]
+
+        # A variation keeps its distance from the centre, as in every other reduction.
+        linear = self._of_linear(self.flavours, self._layout.x, scales_of_knots(self._layout.q.tolist()))
+        return np.concatenate([evolved[:count], evolved[0] + linear[count:] - linear[0]])
+
+    def _of_linear(self, codes: Sequence[int], x: Array, scales: Sequence[float]) -> Array:
+        """[member, scale, code, x]; zero above the prior's largest x."""
+        inside = x <= self.linear.domain.xmax
+        values = np.zeros((self.members, len(scales), len(codes), len(x)))
+        values[..., inside] = np.stack(list(self.linear.scan(codes, [(x[inside], q) for q in scales])), axis=1)
+        return values
+
+    def _require_same_evolution(self, evolved: Array, theory: dglap.Theory) -> None:
+        """Refuse a prior whose centre is not what its own values at SCALE evolve to, `evolved` [Q knot, flavour, x]."""
+        (prior,) = self.sources
+        knot = np.flatnonzero(self._layout.q <= _CHECKED_SCALE)[-1]
+        q = scales_of_knots(self._layout.q.tolist())[knot]
+        checked = (_CHECKED_X[0] <= self._layout.x) & (self._layout.x <= min(_CHECKED_X[1], prior.domain.xmax))
+        x = self._layout.x[checked]
+        codes = [code for code in _CHECKED_PARTONS if code in self.flavours]
+
+        expected = self.linear.values(codes, x, q)[0]
+        sigma = prior.errors.sigma(prior.values(codes, x, q))
+        found = evolved[knot, [self.flavours.index(code) for code in codes]][:, checked]
+        allowed = np.maximum(_ALLOWED_SIGMAS * sigma, _ALLOWED_SHARE * np.abs(expected) + 1e-12)
+        excess = np.abs(found - expected) / allowed
+        if excess.max(initial=0) <= 1:
+            return
+        row, column = np.unravel_index(excess.argmax(), excess.shape)
+        active = 3 + sum(threshold < q for threshold in theory.masses)
+        raise InputError(
+            f"META cannot evolve {prior.name} as it was evolved. With {theory.loops}-loop QCD (its OrderQCD), "
+            f"{active} flavours and its own α_s, {flavour(codes[row]).name} at x = {x[column]:.2g} and Q = {q:.0f} GeV "
+            f"comes to {found[row, column]:.4g}, where the set has {expected[row, column]:.4g} ± "
+            f"{sigma[row, column]:.2g}. Its header may be wrong, or it has other physics, such as resummation. "
+            "Use mc2h, which evolves nothing."
         )
 
     def scan(self, codes: Sequence[int], requests: Sequence[Request], extrapolate: bool = False) -> Iterator[Array]:
-        return scan_table(self, self._layout, self._evolved()[0], codes, requests, extrapolate)
+        return scan_table(self, self._layout, self._table(), codes, requests, extrapolate)
 
     def couplings(self) -> Couplings:
-        return Couplings.declared(
-            [{"AlphaS_Qs": self._layout.q.tolist(), "AlphaS_Vals": self._evolved()[1].tolist()}] * self.members
-        )
+        return self.linear.couplings()
 
     def own_layouts(self) -> list[Layout]:
         return [self._layout]
 
 
-class Meta(Compression):
+class Meta(HessianReduction):
     """Symmetric eigenvectors of one functional form at 8 GeV, evolved upwards."""
 
     name = "meta"
-    revision = 1
+    revision = 2
     traits = Traits(
         kind="symmhessian",
         weights=Weights.NEVER,
@@ -179,16 +190,33 @@ class Meta(Compression):
         is_correlated=False,
         unwritable_because=None,
     )
-    options = {"size": size_option("The number of eigenvectors.", 30), "seed": SEED}
+    options = {"size": size_option("The number of eigenvectors.", 30), **FAVOURED, "seed": SEED}
 
     def size_range(self, prior: PdfSet) -> tuple[int, int]:
         fewest, most = super().size_range(prior)
-        return fewest, min(most, PARAMETERS)
+        return fewest, min(most, meta_form.PARAMETERS)
+
+    def checked(self, definition: Definition) -> Definition:
+        (prior,) = definition.sources
+        prior.require_partons("META")
+        if not prior.domain.qmin <= SCALE < prior.domain.qmax:
+            raise InputError(f"META starts at {SCALE:g} GeV and evolves upwards, which {prior.name} does not cover.")
+        if perturbative_order(prior) not in (0, 1, 2):
+            raise InputError(f"META evolves at LO, NLO or NNLO, and the OrderQCD of {prior.name} is none of those.")
+        return super().checked(definition)
 
     def search(self, definition: Definition) -> Outcome:
-        # Only the deviations in units of σ are wanted, so any fine grid will do.
-        scaled = [part[3] for part in _fit_prior(definition, np.array([0.5]))]
-        return {"directions": leading_directions(np.hstack(scaled), definition["size"])}
+        # The form has no photon, so no direction is spent on it.
+        partons = [each for each in sample.partons(definition.sources[0]) if each != flavour(PHOTON)]
+        return {"directions": hessian_directions(definition.changed(flavours=partons), default_scale=SCALE)}
 
-    def build(self, definition: Definition) -> DerivedSet:
-        return MetaSet(self.checked(definition))
+    def build(self, definition: Definition) -> DerivedSet:  # type: ignore[override]
+        linear = super().build(definition)
+        linear.fingerprint = digest(linear.fingerprint, "before the form")
+        return MetaSet(linear.definition, linear)
+
+    def directions(self, pdf: DerivedSet) -> Array | None:
+        return super().directions(pdf.linear) if isinstance(pdf, MetaSet) else None
+
+    def describe(self, definition: Definition) -> str:
+        return f"A META-style symmetric Hessian set, for Q above {SCALE:g} GeV, made from {definition.sources[0].name}"
