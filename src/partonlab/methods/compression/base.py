@@ -12,7 +12,7 @@ from partonlab.methods.base import COMPRESS, LinearMethod, Method, Option
 from partonlab.methods.compression import judging, sample
 from partonlab.methods.compression.fidelity import Summary
 from partonlab.methods.compression.optimisers.stretching import stretch
-from partonlab.methods.compression.positive_centre import positive_shift
+from partonlab.methods.compression.positive_centre import CentreShift, positive_shift
 from partonlab.methods.options import EXTRAPOLATE
 from partonlab.methods.searches import Outcome, outcome_of
 from partonlab.sets.base import PdfSet
@@ -197,12 +197,14 @@ class HessianReduction(Compression, LinearMethod):
         centre = positive_shift(definition).steps if definition.options.get("positive") else 0
         return Recipe.eigenvectors(definition.sources[0], self.outcome(definition)["directions"], centre)
 
+    def centre_shift(self, pdf: DerivedSet) -> CentreShift | None:
+        """How `positive: true` moved the centre of a set that it made."""
+        return positive_shift(pdf.definition) if pdf.definition.options.get("positive") else None
+
     def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
-        if pdf.definition.options.get("positive"):
-            return super().header_keys(pdf) | positive_shift(pdf.definition).header_keys()
-        return super().header_keys(pdf)
+        shift = self.centre_shift(pdf)
+        return super().header_keys(pdf) | ({} if shift is None else shift.header_keys())
 
     def notices(self, pdf: DerivedSet) -> list[str]:
-        if pdf.definition.options.get("positive"):
-            return [*super().notices(pdf), positive_shift(pdf.definition).sentence(pdf.name)]
-        return super().notices(pdf)
+        shift = self.centre_shift(pdf)
+        return super().notices(pdf) + ([] if shift is None else [shift.sentence(pdf.name)])
