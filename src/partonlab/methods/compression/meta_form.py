@@ -46,6 +46,7 @@ PARAMETERS = len(_FUNCTIONS) * (3 + _POLYNOMIALS)
 # decides only what the prior leaves open: a fall like (1−x)^7, and no polynomials.
 _TYPICAL_FALL = 7.0
 _PULLS = np.array([0.3, 1e-3, 1e-3, *[0.4] * _POLYNOMIALS])  # on b − 7, a, the norm, and the polynomials
+_SLOWEST_FALL = 1.0  # the least b, so that every function vanishes at x = 1
 _LEAST_SIGMA = 1e-3  # of the centre: no point may outweigh the others by more
 _ENVELOPE_PRECISION = 0.02  # relative
 
@@ -56,9 +57,9 @@ def _form(x: Array) -> Array:
     return np.column_stack([np.log(np.maximum(1 - x, 1e-12)), np.log(x), polynomials])
 
 
-def _solve(design: Array, targets: Array) -> Array:
+def _solve(design: Array, targets: Array, pulls: Array = _PULLS) -> Array:
     """The p [parameter, …] that minimises |design·p − targets|² + Σ (pull·p)², for `design` [x, parameter]."""
-    return np.asarray(np.linalg.solve(design.T @ design + np.diag(_PULLS**2), design.T @ targets))
+    return np.asarray(np.linalg.solve(design.T @ design + np.diag(pulls**2), design.T @ targets))
 
 
 def _fit_curve(x: Array, values: Array, sigma: Array) -> Curve:
@@ -68,9 +69,14 @@ def _fit_curve(x: Array, values: Array, sigma: Array) -> Curve:
         return np.zeros_like
     form = _form(x[usable])
     weights = (values / sigma)[usable]
-    logarithms = np.log(values[usable]) - _TYPICAL_FALL * form[:, 0]
-    parameters = _solve(form * weights[:, None], logarithms * weights)
-    parameters[0] = max(parameters[0] + _TYPICAL_FALL, 1)  # it must vanish at x = 1
+    design = form * weights[:, None]
+    targets = np.log(values[usable]) * weights
+
+    parameters = _solve(design, targets - _TYPICAL_FALL * design[:, 0])
+    parameters[0] += _TYPICAL_FALL
+    if parameters[0] < _SLOWEST_FALL:
+        others = _solve(design[:, 1:], targets - _SLOWEST_FALL * design[:, 0], _PULLS[1:])
+        parameters = np.append(_SLOWEST_FALL, others)
     return lambda points: np.exp(_form(points) @ parameters)
 
 
