@@ -20,8 +20,8 @@ from partonlab.plots.ranges import gaps
 _DASHES = ((0, (4, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)), (0, (8, 2)), (0, (3, 1.2, 1, 1.2, 1, 1.2)))
 _MARKERS = "osD^v<>PX"
 _HATCHES = ("", "///", "\\\\\\", "|||", "---", "xx", "..", "++")
-_BAND_OPACITY = 0.25
-_HATCH_STRENGTH = 0.6  # paler than the central lines, which must stand out from it
+_BAND_OPACITY = 0.22
+_HATCH_STRENGTH = 0.72  # paler than the central lines, which must stand out from it
 # Shares of the style's line width and marker size.
 _THIN = 0.45
 _SMALL = 0.65
