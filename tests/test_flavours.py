@@ -139,3 +139,14 @@ def test_every_basis_works_and_names_of_several_bases_mix():
     assert API.pdf_table(pdf="set", basis="total_sea", flavours="S", npoints=1).flavour[0] == "sea"
     with pytest.raises(InputError, match="basis: flavour"):
         API.pdf_table(pdf="set", basis="evolution", flavours=["u"])
+
+
+def test_correlations_take_formulas():
+    numbers = range(1, 21)
+    pair = [synthetic.write_fit("a", numbers, 1), synthetic.write_fit("b", numbers, 2)]
+    points = {"xgrid": [0.1], "bootstrap_samples": 5}
+    first, second = (API.member_values(pdf=fit, flavours=["d", "u", "s"], xgrid=[0.1])[1:, :, 0].T for fit in pair)
+    same = API.s_correlation_table(pair=pair, flavours=["d/u", "u/t"], **points).rho
+    np.testing.assert_allclose(same, [np.corrcoef(first[0] / first[1], second[0] / second[1])[0, 1], np.nan])
+    crossed = API.f_correlation_table(pdf="a", flavour_pairs=["d/u", "u - 2*s"], xgrid=[0.1], bootstrap_samples=5).rho
+    np.testing.assert_allclose(crossed, np.corrcoef(first[0] / first[1], first[1] - 2 * first[2])[0, 1])

@@ -73,7 +73,7 @@ class Formula:
         """The value for plain arrays. It is NaN where a denominator is zero or a power has no finite, real value."""
         with np.errstate(all="ignore"):
             values = _value(self.tree, operands, {}, _ARRAY_OPERATIONS)
-        return np.where(np.isfinite(values), values, np.nan)
+        return np.asarray(np.where(np.isfinite(values), values, np.nan))
 
 
 def parse(

@@ -93,7 +93,7 @@ def _evolution_elements() -> dict[str, Flavour]:
     names = dict.fromkeys(("sigma", "singlet", "sng"), singlet)
     names["v"] = _combination("V", "V", every_quark, -1)
     for count in range(2, 7):
-        *lighter, heaviest = "udscbt"[:count]
+        *lighter, heaviest = list("udscbt"[:count])
         coefficients = dict.fromkeys(lighter, 1.0) | {heaviest: 1.0 - count}
         index = count**2 - 1
         for letter, sign in (("T", 1), ("V", -1)):
