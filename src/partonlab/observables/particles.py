@@ -36,7 +36,9 @@ def expectation(info: header.Info, found: Array) -> Expectation:
     if abs(up + down) < 3 * _SAME_NUMBER and abs(up - down) > _OTHER_NUMBER:
         values = stated.values.copy()
         values[1:3] = math.nan
-        doubt = "Its header says so, but u and d are shared otherwise, as in a nucleus, so they have no expected value."
+        doubt = (
+            "The set shares u and d otherwise, as in a nucleus that its header does not name, so those two are blank."
+        )
         return Expectation(values, f"{stated.remark} {doubt}")
     return stated
 

@@ -111,7 +111,8 @@ def asymptotic_exponents_table(pdf: PdfSet, alpha_table_window: Window, beta_tab
         *interval_numbers(),
     ]
     caption = rf"Asymptotic exponents of {pdf.label} at {small.q:g} GeV: locally, $xf\sim x^{{-\alpha}}$ or "
-    return table(_by_flavour(small.flavours, alpha, beta), rf"{caption}$(1-x)^\beta$.", show)
+    caption += rf"$(1-x)^\beta$. The derivatives are differences on grids of {len(small.x)} points."
+    return table(_by_flavour(small.flavours, alpha, beta), caption, show)
 
 
 def _next_ranges(pdf: PdfSet, window: Window, exponent: str) -> Array:
