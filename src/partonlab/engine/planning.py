@@ -9,7 +9,8 @@ from partonlab import limits
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.registry import Registry
 from partonlab.engine.scope import Scope
-from partonlab.engine.template import Condition, Enclosure, Loop, Node, Tag, Templates, parse_tag, split_place, tags_of
+from partonlab.engine.tags import Condition, Enclosure, Loop, Node, Tag, parse_tag, split_place, tags_of
+from partonlab.engine.template import Templates
 from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, MissingInput, located
 from partonlab.parsers import list_of, parse, text

@@ -12,7 +12,7 @@ from partonlab.engine.parsing import From, Namespaces, StrictConfig
 from partonlab.engine.parsing import from_marker as from_marker
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
-from partonlab.engine.template import OPTIONAL
+from partonlab.engine.tags import OPTIONAL
 from partonlab.errors import InputError, MissingInput, did_you_mean, located
 from partonlab.places import place
 
