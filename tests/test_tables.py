@@ -113,3 +113,10 @@ def test_plain_spellings_are_typeset_but_not_within_names_or_formulas():
     assert with_symbols("α_s(M_Z) from 1e-05 to 2.5e-04.") == r"$\alpha_s(M_Z)$ from 10⁻⁵ to 2.5×10⁻⁴."
     for text in ("fit_α_s_1e-05", "1e-05.csv", "$α_s = 1e-05$"):
         assert with_symbols(text) == text
+
+
+def test_a_plain_frame_with_two_levels_of_names_has_two_rows_of_headings():
+    names = pd.MultiIndex.from_tuples([("g", 10**-2.5), ("u", 0.5)], names=["flavour", "x"])
+    assert cells(pd.DataFrame([[1, 1 / 3], [1 / 3, 1]], names, names)) == [
+        {"flavour": ["g", "u"], "x": ["0.003162", "0.5"], "g: 0.003162": ["1", "0.3333"], "u: 0.5": ["0.3333", "1"]}
+    ]

@@ -14,13 +14,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from partonlab.errors import InputError
-from partonlab.plots import lettering, ranges, shortcuts
+from partonlab.plots import lettering, margins, ranges, shortcuts
 from partonlab.plots.cells import RATIO_HEIGHT, STAMP, Cell
 from partonlab.plots.colours import Palette
 from partonlab.plots.description import Description, Plot, Single, parts_of
 from partonlab.plots.layers import pens_of
 from partonlab.plots.layout import Layout, is_wide
-from partonlab.plots.legends import legend_entries
+from partonlab.plots.legends import add_legend_inside
 from partonlab.plots.styles import given_settings, settings, styled
 from partonlab.report.blocks import FigureBlock
 
@@ -167,21 +167,18 @@ def draw_into(axes: Any, descriptions: Sequence[Description], styles: tuple[str,
             f"There are {len(parts)} figures to draw, but `ax` has only {len(targets)}. "
             "Give axes for each, or ask for fewer `flavours`."
         )
-    with matplotlib.rc_context({key: settings(styles)[key] for key in ("axes.prop_cycle", "image.cmap")}):
+    stamps = [description.stamp for description in descriptions for _ in parts_of(description)]
+    # Text is measured at `savefig.dpi`, which in the user's settings need not be a number.
+    with matplotlib.rc_context(
+        {key: settings(styles)[key] for key in ("axes.prop_cycle", "image.cmap", "savefig.dpi")}
+    ):
         pens = pens_of(_plots(parts), palette)
         cells = [_cell_in(target, part) for target, part in zip(targets, parts, strict=False)]
-        for cell in cells:
+        for cell, stamp in zip(cells, stamps, strict=True):
             cell.draw(pens)
-    stamps = [description.stamp for description in descriptions for _ in parts_of(description)]
-    for cell, stamp in zip(cells, stamps, strict=True):
-        main = cell.stack[0]
-        main.set_title(lettering.literal(cell.figure.title))
-        cell.stack[-1].set_xlabel(lettering.literal(cell.figure.xlabel))
-        for own, label in zip(cell.stack, cell.ylabels, strict=True):
-            own.set_ylabel(lettering.literal(label))
-        if stamp:
-            main.text(0.99, 0.01, stamp, transform=main.transAxes, **STAMP)
-    handles, labels = legend_entries(cells)
-    if labels:
-        targets[0].legend(handles, [lettering.literal(label) for label in labels])
+            margins.add_labels_in_place(cell)
+            if stamp:
+                cell.stack[0].text(0.99, 0.01, stamp, transform=cell.stack[0].transAxes, **STAMP)
+        if cells:
+            add_legend_inside(targets[0], cells)
     return targets[: len(parts)]

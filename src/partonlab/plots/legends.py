@@ -19,7 +19,7 @@ _MOST_ENTRIES = 20
 _NARROWEST_LABEL = 4  # in font sizes
 
 
-def legend_entries(cells: Sequence[Cell]) -> tuple[list[Handle], list[str]]:
+def _entries(cells: Sequence[Cell]) -> tuple[list[Handle], list[str]]:
     """The handles and the labels. What several panels show under one label and colour is one entry."""
     entries: dict[tuple[str, Any], Handle] = {}
     for cell in cells:
@@ -60,7 +60,7 @@ def _in_columns(sizes: Array, width: float) -> list[Array]:
 
 def add_legend_below(figure: Figure, cells: Sequence[Cell], border: float) -> float:
     """A legend at the foot of the figure, `border` from its edges. Returns its height."""
-    handles, labels = legend_entries(cells)
+    handles, labels = _entries(cells)
     if not labels:
         return 0
     legend_font = font("legend.fontsize")
@@ -77,7 +77,7 @@ def add_legend_below(figure: Figure, cells: Sequence[Cell], border: float) -> fl
 
 def add_legend_inside(axes: Axes, cells: Sequence[Cell]) -> None:
     """A legend within the axes, where the style's `legend.loc` says."""
-    handles, labels = legend_entries(cells)
+    handles, labels = _entries(cells)
     if labels:
         width = axes.bbox.width / axes.figure.dpi
         axes.legend(handles, _fitted(labels, width - 2 * _length("borderaxespad")))

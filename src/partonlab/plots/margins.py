@@ -133,6 +133,8 @@ def y_tick_room(cell: Cell, at_least: str = "") -> float:
 
 def _add_upright_label(axes: Axes, label: str, overhang: float) -> float:
     """A label that may be `overhang` font sizes longer than its axis. Returns its thickness."""
+    # Grids have labels such as dσ/dy as a fraction, which would be tiny at the size for running text.
+    label = label.replace(r"$\frac", r"$\dfrac")
     axes.set_ylabel(wrapped(label, _inches(axes)[1] + overhang * font_size(), _label_font()))
     return height_of(axes.get_ylabel(), _label_font())
 
@@ -152,6 +154,14 @@ def add_right_side(cell: Cell) -> float:
     ticks = _tick_room("y") + _largest_tick(cell.bar.yaxis, "y")[0] + _setting("axes.labelpad")
     factor = _factor_size(cell.bar.yaxis, "y")[0]
     return (BETWEEN + BORDER) * font_size() + max(BAR * font_size() + ticks + label, factor)
+
+
+def add_labels_in_place(cell: Cell) -> None:
+    """The title and labels of axes that are the user's, and that matplotlib will lay out."""
+    width = _inches(cell.stack[0])[0]
+    add_title(cell, width)
+    add_xlabel(cell, cell.figure.xlabel, width, 0)
+    add_ylabels(cell)
 
 
 def place_labels(cell: Cell, from_y_axis: float) -> None:

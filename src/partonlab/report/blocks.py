@@ -61,14 +61,20 @@ class TableBlock:
         ):
             sheets, extent = laid_out_sheets(flat, layout)
         else:
-            sheets, extent = plain_sheets(flat, label_count=max(1, flat.shape[1] - frame.shape[1]))
+            sheets, extent = plain_sheets(_without_index(frame), label_count=max(1, flat.shape[1] - frame.shape[1]))
         return TableBlock(name, caption, sheets, extent, _csv(flat))
 
 
+def _without_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame with its index as columns, unless that only counts the rows."""
+    if isinstance(frame.index, pd.RangeIndex) and not frame.index.name:
+        return frame
+    return frame.reset_index(allow_duplicates=True)
+
+
 def _flattened(frame: pd.DataFrame) -> pd.DataFrame:
-    """The frame with its index as columns, unless that only counts the rows, and with text for every heading."""
-    if not isinstance(frame.index, pd.RangeIndex) or frame.index.name:
-        frame = frame.reset_index(allow_duplicates=True)
+    """The frame without its index, and with text for every heading."""
+    frame = _without_index(frame)
     header = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame.columns]
     flat = frame.set_axis(header, axis="columns")
     flat.attrs = {}  # pandas would copy them for every column that is looked at

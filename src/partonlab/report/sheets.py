@@ -112,17 +112,21 @@ def _records(frame: "pd.DataFrame") -> list[dict[str, Any]]:
     return list(frame.to_dict("records"))
 
 
+def _plain_heading(name: Any) -> str:
+    text = plain_cell(name)
+    return text if "$" in text else text.replace("_", " ")
+
+
 def plain_sheets(frame: "pd.DataFrame", label_count: int) -> tuple[list[Sheet], str]:
     """A frame as it is, and what was left out. Its first `label_count` columns say what a row is about."""
     shown = frame.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
     columns = []
     for name, series in shown.items():
+        # The last level of a column's name is its heading, and any others are that of its group.
+        levels = [_plain_heading(level) for level in (name if isinstance(name, tuple) else [name]) if level != ""]
+        *group, heading = levels or [""]
         values = series.tolist()
-        columns.append(
-            Column(
-                name.replace("_", " ") if "$" not in name else name, list(map(plain_cell, values)), _is_numeric(values)
-            )
-        )
+        columns.append(Column(heading, list(map(plain_cell, values)), _is_numeric(values), " ".join(group)))
     return _folded(columns[:label_count], columns[label_count:]), _extent(range(len(shown)), *frame.shape)
 
 
