@@ -94,7 +94,7 @@ def _pieces(text: str, room: float, width: Callable[[str], float]) -> list[str]:
     """The words. A set's name can be longer than a line: it breaks after an underscore, or failing that anywhere."""
     pieces = _words(" ".join(text.split()))
     for boundary in (r"(?<=[_/-])", r"(?<=.)"):
-        shorter = []
+        shorter: list[str] = []
         for piece in pieces:
             is_too_long = "$" not in piece and width(piece) > room
             shorter += re.split(boundary, piece) if is_too_long else [piece]
