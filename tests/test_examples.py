@@ -119,6 +119,32 @@ def test_pdf4lhc15_family(example, data, lhapdf_set):
     for name in ("family_mc", "family_100", "family_30"):
         assert_lhapdf_agrees(Path("output/sets", name), lhapdf_set)
 
+    centre, rng = lhapdf_set(Path("output/sets/family_100")).mkPDF(0), np.random.default_rng(2)
+    codes, x = [21, *range(-5, 0), *range(1, 6)], np.append(rng.uniform(0.2, 0.9, 150), 0.9)
+    for q in (10, 17, 300, 2000):
+        sigma = API.pdf_table(pdf="output/sets/family_100", flavours=codes, xgrid=x, Q0=q).sigma
+        assert (np.array([centre.xfxQ(code, each, q) for code in codes for each in x]) > -0.02 * sigma).all()
+
+
+def test_release(example, lhapdf_set):
+    table = example("release")("bundled_predictions_table")
+    for name, error_type in (("toy_mc_pdfas", "replicas+as"), ("toy_hessian_pdfas", "symmhessian+as")):
+        library = lhapdf_set(Path("output/sets", name))
+        members = library.mkPDFs()
+        assert library.errorType == error_type and Path("output/sets", f"{name}.tar.gz").is_file()
+        np.testing.assert_allclose([member.alphasQ(91.1876) for member in members[-2:]], [0.117, 0.119], rtol=1e-3)
+        row = table[table.set == name].iloc[1]
+        nodes, weights = np.polynomial.legendre.leggauss(60)
+        reach = np.log(13000 / row.mass)
+        x = row.mass / 13000 * np.exp(reach * nodes)
+        gluons = np.array([[member.xfxQ(21, each, row.mass) for each in x] for member in members])
+        errors = library.uncertainty((gluons * gluons[:, ::-1]) @ weights * reach / row.mass**2)
+        np.testing.assert_allclose(
+            [row.central, row.sigma, row.sigma_alphas, row.sigma_total],
+            [errors.central, errors.errsymm_pdf, errors.err_par, errors.errsymm],
+            rtol=2e-3,
+        )
+
 
 def test_observables(example, data):
     Path("grids").symlink_to(data / "grids")
