@@ -107,3 +107,14 @@ def test_a_terminal_shows_progress(fits):
     )
     time.sleep(0.1)
     assert b"slow" in os.read(reader, 100_000)
+
+
+def test_a_run_of_tables_loads_no_matplotlib_and_starts_no_worker(fits):
+    Path("card.yaml").write_text("pdf: a\nflavours: [g]\nactions_: [pdf_table]")
+    program = (
+        "import os, sys; from partonlab.cli import main\n"
+        "os.register_at_fork(before=lambda: print('forked'))\n"
+        "main(['card.yaml', '--jobs', '2']); print('matplotlib' in sys.modules)"
+    )
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    assert printed.split() == ["Report:", "output/index.html", "False"]

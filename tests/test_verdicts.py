@@ -1,6 +1,7 @@
 """A rerun vouches for all that the reader of a report sees, and for nothing else."""
 
 import base64
+import json
 import quopri
 import re
 import shutil
@@ -92,6 +93,20 @@ def test_a_providers_own_figure_is_compared(run):
     assert status == 1 and "figures/mine.png: not compared" in printed and "NOT confirmed" in printed
     shutil.copy("rerun-2/figures/mine.png", "output/figures")
     assert "figures/mine.png: the archived file was edited" in run.command("rerun", "output", "-x", "mine.py")[1]
+
+
+def test_whatever_a_template_holds_its_page_reruns(run):
+    synthetic.write_set("s")
+    text = """<figure id="own"><table><tr><td>1</td></tr></table><figcaption>Mine</figcaption></figure>
+<aside>Aside</aside> <nav>1e999</nav> <section>x</section> <!-- hidden --> $a^{10}$ [^1] \ue000
+
+[^1]: A footnote.
+
+{@sets_table@} twice: {@sets_table@} <p>unclosed <details>
+"""
+    assert run(json.dumps({"pdf": "s", "template_text": text, "meta": {"title": "<b>$x$"}}, ensure_ascii=False))[0] == 0
+    status, printed = run.command("rerun", "output")
+    assert status == 0 and "shows what the rerun finds" in printed, printed
 
 
 def test_a_report_with_no_result_is_not_confirmed(run):

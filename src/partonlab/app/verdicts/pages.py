@@ -99,7 +99,8 @@ def _judge_exhibits(case: Case, old_page: Page, new_page: Page, verdicts: dict[s
         new = new_by_file.get(old.numbers_file)
         verdict = verdicts.get(old.numbers_file)
         if verdict is None and (old.rows or not old.pictures):
-            findings.append(Finding(Status.DIFFERENT, f"{old.name} is on the page, but is no result of its run"))
+            if old != new:  # a template may hold a <figure> of its own
+                findings.append(Finding(Status.DIFFERENT, f"{old.name} is on the page, but is no result of its run"))
         elif verdict and (old.is_table or old.rows):
             findings += filter(None, [_judge_cells(case, old, new, verdict)])
         if new:
@@ -116,11 +117,12 @@ def _judge_exhibits(case: Case, old_page: Page, new_page: Page, verdicts: dict[s
     return findings
 
 
-def _judge_colophon(case: Case, page: Page) -> list[Finding]:
+def _judge_colophon(case: Case, page: Page, new_page: Page) -> list[Finding]:
     """The runcard and inputs that the page names must be those that were rerun."""
     shown = squashed(page.colophon)
     findings = []
-    if squashed(case.old.text(RUNCARD)) not in shown:
+    runcard = squashed(case.old.text(RUNCARD))
+    if runcard not in shown and runcard in squashed(new_page.colophon):  # no page can show control characters
         findings.append(Finding(Status.DIFFERENT, f"it shows another runcard than input/{RUNCARD}, which was rerun"))
     for entry in case.old.lock["inputs"]:
         if joint_checksum(entry["files"]) not in shown:
@@ -157,7 +159,7 @@ def judge_page(case: Case, verdicts: dict[str, Verdict]) -> Verdict:
     new = case.new.mailed.page
     findings = _judge_exhibits(case, old, new, verdicts)
     findings += Prose(case).findings(old.passages, new.passages)
-    findings += _judge_colophon(case, old)
+    findings += _judge_colophon(case, old, new)
     if case.old.lock["format"] > 1 and case.old.shown.get("index.html") != old.seal:
         findings = [Finding(Status.DIFFERENT, finding.text) for finding in findings if case.is_same_program]
         findings.insert(0, Finding(Status.DIFFERENT, "the page was edited after its run"))

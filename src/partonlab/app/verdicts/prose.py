@@ -12,7 +12,7 @@ from partonlab.engine.graph import Task, is_shipped
 from partonlab.report.blocks import Report
 from partonlab.report.html import render_html
 
-_ALIKE = 0.5  # difflib's ratio, from which two passages count as versions of one
+_ALIKE = 0.5  # the share of a passage's words that another must have, to count as a version of it
 _NEIGHBOURS = 20  # how many unmatched passages are tried as another's counterpart
 
 
@@ -47,9 +47,14 @@ def unmatched(old: list[Passage], new: list[Passage], slack: float) -> Iterator[
 
 
 def _counterpart(passage: Passage, candidates: list[Passage]) -> Passage | None:
+    """The candidate that keeps most of a passage's words. It may have many more, as when a note gains a sentence."""
+    words = passage.text.split()
+
     def likeness(other: Passage) -> tuple[bool, float]:
+        other_words = other.text.split()
+        blocks = difflib.SequenceMatcher(None, words, other_words, autojunk=False).get_matching_blocks()
         has_same_words = wording.skeleton(other.text) == wording.skeleton(passage.text)
-        return has_same_words, difflib.SequenceMatcher(None, passage.text.split(), other.text.split()).ratio()
+        return has_same_words, sum(block.size for block in blocks) / len(words)
 
     best = max(candidates, key=likeness, default=None)
     return best if best and likeness(best) >= (False, _ALIKE) else None

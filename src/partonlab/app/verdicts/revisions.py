@@ -18,7 +18,7 @@ from partonlab.sets.fits.pairing import Pairing
 
 _EVERY_COLUMN = ".*"
 _NO_COLUMN = "(?!)"
-_DATA_SETS_NAMED_IN_0_2 = 30
+_DATA_SETS_NAMED_IN_0_2 = 20
 _FIRST_RELEASE_OF_FORMAT = {1: (0, 1, 0), 2: (0, 2, 0)}
 
 
