@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from partonlab.methods.compression.mc2h import Mc2h
+from partonlab.methods.registry import METHODS
 
 ARCHIVES = Path(__file__).with_name("archives")
 # All that the report of format 1 holds, and whether it depends on a method that release 0.2.0 revised.
@@ -20,7 +20,7 @@ FORMAT_1 = {
     "tables/variance_split_table.csv": False,
     "tables/small_gg_nbins_m-3_lumi1d_table.csv": True,
     "tables/union_pdf_table.csv": True,
-    "sets/principal": Mc2h.revision > 1,
+    "sets/principal": True,
     "sets/small": True,
     "sets/small_hessian": True,
     "sets/union": True,
@@ -60,3 +60,23 @@ def test_no_edit_of_a_format_1_page_hides_behind_the_new_look(run):
     status, verdicts, printed = rerun(run, "report/index.html")
     assert status == 1 and verdicts["index.html"] == "different"
     assert "shows '0.9999'" in printed and "shows '12.29'" in printed and "Proof of" in printed
+
+
+@pytest.mark.parametrize("what", ["report", "report/index.html"])
+def test_format_2_reruns_with_no_search(what, run, monkeypatch):
+    for method in METHODS:
+        monkeypatch.setattr(type(method), "search", None, raising=False)
+    shutil.unpack_archive(ARCHIVES / "format-2.zip", "fixture")
+    status, verdicts, printed = rerun(run, what)
+    assert status == 0, printed
+    results = [text for name, text in verdicts.items() if name.startswith(("tables/", "figures/", "sets/"))]
+    assert len(results) == 8
+    assert all(re.match("identical|equal within rounding|as sets/", text) for text in results), printed
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_each_format_unpacks_and_diffs(number, run):
+    shutil.unpack_archive(ARCHIVES / f"format-{number}.zip", "fixture")
+    assert run.command("unpack", "fixture/report/index.html")[0] == 0
+    assert run.command("unpacked/runcard.yaml", "--path", "fixture/inputs", "--dry")[0] == 0
+    assert "\n0 of " in "\n" + run.command("diff", "fixture/report", "fixture/report/index.html")[1]
