@@ -144,4 +144,4 @@ def test_long_steps_print_a_line_each_without_a_terminal(run, monkeypatch):
     monkeypatch.setattr(progress, "LONG_STEP_SECONDS", 100)
     synthetic.write_set("s")
     printed = run("pdf: s\nset_name: t\nactions_: [sets_table, write_set]")[1]
-    assert ": write_set" in printed and "sets_table" not in printed
+    assert ": write_set sets/t\n" in printed and "sets_table" not in printed

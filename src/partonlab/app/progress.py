@@ -8,13 +8,24 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeAlias
 
+from partonlab.app.application import written_by
+from partonlab.engine.graph import Task
+
 log = logging.getLogger(__name__)
 
 # Called with what is being done, the steps done, and the steps known so far.
-ReportProgress: TypeAlias = Callable[[str, int, int], None]
+ReportProgress: TypeAlias = Callable[[Task | str, int, int], None]
 
 LONG_STEP_SECONDS = 1.0
-_WRITING = "write_"  # such actions always get a line, since a log should show when files began to be written
+
+
+def _written(step: Task | str) -> list[str]:
+    return written_by([step]) if isinstance(step, Task) else []
+
+
+def _described(step: Task | str) -> str:
+    """An action's name, with the first set that it writes."""
+    return " ".join([step.name, *_written(step)[:1]]) if isinstance(step, Task) else step
 
 
 def progress_display() -> AbstractContextManager[ReportProgress]:
@@ -31,14 +42,15 @@ def _lines() -> Iterator[ReportProgress]:
     def say(name: str, done: int, total: int) -> None:
         log.info("[%4.0f s] step %d of %d: %s", time.monotonic() - started, done + 1, total + 1, name)
 
-    def report(name: str, done: int, total: int) -> None:
+    def report(step: Task | str, done: int, total: int) -> None:
         nonlocal timer, current
+        name = _described(step)
         if name == current == "figures":  # many short drawings make one long step
             return
         current = name
         if timer:
             timer.cancel()
-        if name.startswith(_WRITING):
+        if _written(step):  # a log should show when each set began to be written
             say(name, done, total)
             return
         timer = threading.Timer(LONG_STEP_SECONDS, say, (name, done, total))
@@ -67,4 +79,4 @@ def _bar() -> Iterator[ReportProgress]:
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
         # The pages are one more step.
-        yield lambda name, done, total: bar.update(task, description=name, completed=done, total=total + 1)
+        yield lambda step, done, total: bar.update(task, description=_described(step), completed=done, total=total + 1)

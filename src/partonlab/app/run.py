@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from partonlab.app import application
 from partonlab.app.figures import Look, saved_if_figure
 from partonlab.app.output import OutputFolder
+from partonlab.app.progress import ReportProgress
 from partonlab.config.context import Context
 from partonlab.config.extensions import methods_for
 from partonlab.engine.graph import Graph, Task, is_shipped
@@ -146,7 +147,7 @@ class Run:
         self,
         workers: Workers,
         finished: Callable[[Task, Any], Iterable[Drawing]],
-        report_progress: Callable[[str, int, int], None] = lambda *_: None,
+        report_progress: ReportProgress = lambda *_: None,
     ) -> None:
         """Carry out every task. `finished` gets each result, and answers with the figures to draw."""
 

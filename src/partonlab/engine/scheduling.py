@@ -81,7 +81,7 @@ class _Agenda:
                 heapq.heappush(self.ready, (node.value.order, node.value))
 
 
-def _report_nothing(step: str, done: int, total: int) -> None:
+def _report_nothing(step: Task | str, done: int, total: int) -> None:
     """For runs that show no progress."""
 
 
@@ -90,7 +90,7 @@ def execute(
     workers: Workers,
     call: Callable[[Callable[..., Any], dict[str, Any]], Any],
     finished: Callable[[Task, Any], Iterable[Drawing]],
-    report_progress: Callable[[str, int, int], None] = _report_nothing,
+    report_progress: Callable[[Task | str, int, int], None] = _report_nothing,
 ) -> None:
     """Run each task as `call(function, arguments)`, in the order of the runcard as far as the workers allow.
 
@@ -110,7 +110,7 @@ def execute(
             # No task starts while figures wait, so that they cannot pile up in memory.
             while agenda.ready and not to_draw and len(computing) < workers.task_slots:
                 task, arguments = agenda.start_next()
-                report_progress(task.name, done, total)
+                report_progress(task, done, total)
                 computing[workers.tasks.submit(partial(call, task.function, arguments))] = task
             for future in wait([*computing, *drawing], return_when=FIRST_COMPLETED).done:
                 done += 1
