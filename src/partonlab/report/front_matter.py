@@ -1,5 +1,6 @@
 """The block of YAML with which a pandoc template may begin. It describes the page, and is no part of it."""
 
+import itertools
 import re
 
 from partonlab.report.blocks import Block, Report
@@ -26,11 +27,20 @@ def _fields(text: str) -> dict[str, str] | None:
     return {key: value for key, value in found.items() if value}
 
 
+def _with_text_joined(blocks: list[Block]) -> list[Block]:
+    """A template arrives line by line, and a title block has several."""
+    joined: list[Block] = []
+    for is_text, run in itertools.groupby(blocks, lambda block: isinstance(block, str)):
+        parts = list(run)
+        joined += ["".join(map(str, parts))] if is_text else parts
+    return joined
+
+
 def report_of(meta: dict[str, str], blocks: list[Block]) -> Report:
     """The report with these blocks. A template's own title, author and date serve where `meta` has none."""
     meta = dict(meta)
     body = []
-    for block in blocks:
+    for block in _with_text_joined(blocks):
         match = _BLOCK.match(block) if isinstance(block, str) else None
         fields = _fields(match[1]) if match else None
         if match and fields is not None:
