@@ -69,7 +69,8 @@ def figures(lines=slice(None), bands=True):
 
     def pairs(action, keys, theirs):
         for frame, drawn in zip(shown(action, keys), theirs, strict=True):
-            yield from zip(columns(frame, r"(?<!: low)(?<!: high)(?<!range)$"), drawn["lines"][lines], strict=True)
+            curves = columns(frame, r"^(?!.*(: low|: high|next range))")
+            yield from zip(curves, drawn["lines"][lines], strict=True)
             if bands:
                 yield from zip(columns(frame, r": (low|high)$"), drawn["bands"], strict=True)
 
