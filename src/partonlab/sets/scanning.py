@@ -143,7 +143,7 @@ class Scanner:
 
     def _passes(self, requests: Sequence[Request], flavours: int) -> list[_Pass]:
         """Divide the requests, in their order, among as few passes as fit in memory."""
-        evaluator = Evaluator(self.typical)
+        evaluator = Evaluator(self.typical, "nearest")  # which can place any scale
         table_bytes = 8 * len(self.paths) * max(1, flavours) * len(self.typical.x)  # at one knot or scale
         most_tables = max(1, _PASS_BYTES // table_bytes)
         is_small = table_bytes * len(self.typical.q) <= _SMALL_SET_BYTES

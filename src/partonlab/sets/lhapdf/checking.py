@@ -9,6 +9,7 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.lhapdf.formatting import MOST_DIGITS
 from partonlab.sets.lhapdf.grid_set import GridSet
 from partonlab.sets.lhapdf.knots import tolerance_unit
 from partonlab.sets.lhapdf.layout import Domain
@@ -21,8 +22,10 @@ _LINEAR_POINTS = 20
 # A written number is rounded by up to five units of the next digit, and interpolation adds those of sixteen knots,
 # which may be several times larger than the value between them.
 _ROUNDING_UNITS = 100
+_SMALLEST_SIZE = 1e-4  # of the largest at that scale: towards x = 1, a value can be far below its neighbouring knots
 # The common grid is tested on other points, and on combinations that only stand for the members.
 _EXCESS = 3
+_ORDINARY_DISTANCE = 3  # of a member from the centre, in σ
 _ALPHAS_AGREEMENT = 1e-9
 _WEIGHT_AGREEMENT = 1e-12
 
@@ -84,50 +87,44 @@ def read_back(pdf: PdfSet, expected: Array, folder: Path, plan: Plan, tolerance:
     found = np.stack(list(written.scan(pdf.flavours, requests)), axis=1)
     _require_same_headers(pdf, written, [q for _, q in requests])
 
-    digits = np.full(pdf.members, 9)
+    digits = np.full(pdf.members, MOST_DIGITS)
     for batch in plan.batches:
         digits[batch.members] = batch.digits
     common = plan.common
-    is_exact = np.ones(pdf.members, bool)
-    if common:
-        is_exact[common.members] = False
-    excess = _relative_errors(found, expected) / (_ROUNDING_UNITS * 10.0**-digits)
-    wrong = np.flatnonzero(is_exact & ~(excess <= 1))
-    if len(wrong):
-        raise _not_published(folder.name, f"member {wrong[0]} differs by more than the rounding of its digits")
+    mixed = common.members if common else np.array([], int)
+    exact = np.setdiff1d(np.arange(pdf.members), mixed).tolist()
+    for member in exact:
+        if not _relative_error(found[member], expected[member]) <= _ROUNDING_UNITS * 10.0 ** -digits[member]:
+            raise _not_published(folder.name, f"member {member} differs by more than the rounding of its digits")
 
     sigma = pdf.errors.sigma(expected)
     unit = tolerance_unit(expected[0], sigma)
-    shifts = np.abs(found - expected) / unit
-    if pdf.errors.is_monte_carlo and pdf.errors.is_defined:
-        # The error of interpolation grows with a replica's distance from the mean, so outliers are allowed more.
-        distances = np.abs(expected - expected[0]) / unit
-        judged = shifts / np.maximum(1, distances.max(axis=(1, 2, 3), keepdims=True) / 3)
-    else:
-        judged = shifts
-    worst_shift = float(shifts[~is_exact].max(initial=0))
-    if not judged[~is_exact].max(initial=0) <= _EXCESS * tolerance:
-        raise _not_published(
-            folder.name,
-            f"on the common grid it differs by up to {worst_shift:.2g}σ, although `grid_tolerance` is {tolerance:g}. "
-            "A source may jump between its knots. If that difference does not matter, raise `grid_tolerance`",
-        )
+    shifts = [float((np.abs(found[member] - expected[member]) / unit).max()) for member in mixed]
+    for member, shift in zip(mixed, shifts, strict=True):
+        # The error of interpolation grows with a member's distance from the centre, so outliers are allowed more.
+        distance = (np.abs(expected[member] - expected[0]) / unit).max() if member <= pdf.errors.count else 0
+        if not shift <= _EXCESS * tolerance * max(1, distance / _ORDINARY_DISTANCE):
+            raise _not_published(
+                folder.name,
+                f"on the common grid it differs by up to {max(shifts):.2g}σ, although `grid_tolerance` is "
+                f"{tolerance:g}. A source may jump between its knots. If that does not matter, raise `grid_tolerance`",
+            )
     return ReadBack(
         points=expected[0].size,
-        exact_members=int(is_exact.sum()),
-        common_members=int((~is_exact).sum()),
+        exact_members=len(exact),
+        common_members=len(mixed),
         common_knots=(len(common.layout.x), len(common.layout.q)) if common else (0, 0),
-        worst_shift=worst_shift,
+        worst_shift=max(shifts, default=0),
         worst_sigma_error=float((np.abs(written.errors.sigma(found) - sigma) / unit).max()),
     )
 
 
-def _relative_errors(found: Array, expected: Array) -> Array:
-    """[member]: the worst difference, over the largest |x·f| of any flavour at that x or the one before."""
-    size = np.abs(expected).max(axis=2, keepdims=True)
+def _relative_error(found: Array, expected: Array) -> float:
+    """The worst difference in [scale, flavour, x], over the largest |x·f| of any flavour there or one x before."""
+    size = np.abs(expected).max(axis=1, keepdims=True)
     size[..., 1:] = np.maximum(size[..., 1:], size[..., :-1])
-    size = np.maximum(size, 1e-4 * size.max(axis=3, keepdims=True)) + np.finfo(float).tiny
-    return np.asarray((np.abs(found - expected) / size).max(axis=(1, 2, 3)))
+    size = np.maximum(size, _SMALLEST_SIZE * size.max(axis=2, keepdims=True)) + np.finfo(float).tiny
+    return float((np.abs(found - expected) / size).max())
 
 
 def _require_same_headers(pdf: PdfSet, written: GridSet, scales: list[float]) -> None:

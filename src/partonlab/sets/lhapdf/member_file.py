@@ -1,6 +1,7 @@
 """One `lhagrid1` member file. Every block's rows are counted, but only the rows asked for are parsed."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -156,20 +157,30 @@ class MemberFile:
     def rows(self, knots: Array) -> Array:
         """[knot, flavour, x], for increasing positions in `layout.q`."""
         runs = _runs(tuple(block.scales for block in self._blocks), tuple(knots.tolist()))
-        parts = [self._parse(self._blocks[block], low, high) for block, low, high in runs]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
-    def _parse(self, block: _Block, low: int, high: int) -> Array:
-        """[Q knot, flavour, x], for a block's Q knots from `low` up to but not including `high`."""
-        begins = block.row_starts[low : -1 : block.scales].tolist()
-        ends = block.row_starts[high :: block.scales].tolist()
-        text = b"".join([self._content[begin:end] for begin, end in zip(begins, ends, strict=True)])
         x_knots = len(self.layout.x)
         flavours = len(self.layout.codes)
-        table = parse_rows(text, x_knots * (high - low), flavours)
-        if table is None:
+        text = b"".join([self._content[begin:end] for run in runs for begin, end in self._stretches(*run)])
+        numbers = parse_rows(text, x_knots * len(knots), flavours)
+        if numbers is None:
             lines = text.split(b"\n")[:-1]
             culprit = next((line for line in lines if parse_rows(line + b"\n", 1, flavours) is None), b"")
             shown = culprit.decode("latin-1").strip()
             raise FileFault(f"a row should hold {flavours} finite numbers but reads {shown!r:.200}")
-        return table.reshape(x_knots, high - low, flavours).transpose(1, 2, 0)
+
+        tables = []
+        start = 0
+        for _, low, high in runs:
+            stop = start + x_knots * (high - low)
+            tables.append(numbers[start:stop].reshape(x_knots, high - low, flavours))
+            start = stop
+        table = tables[0] if len(tables) == 1 else np.concatenate(tables, axis=1)
+        return table.transpose(1, 2, 0)
+
+    def _stretches(self, position: int, low: int, high: int) -> Iterable[tuple[int, int]]:
+        """Where the rows lie, x knot by x knot, of a block's Q knots from `low` up to but not including `high`."""
+        block = self._blocks[position]
+        if high - low == block.scales:
+            return [(block.row_starts[0], block.row_starts[-1])]
+        begins = block.row_starts[low : -1 : block.scales].tolist()
+        ends = block.row_starts[high :: block.scales].tolist()
+        return zip(begins, ends, strict=True)
