@@ -1,6 +1,5 @@
-"""Judging reduced sets. `pdf` is the reduced set; its prior is the set it was compressed from, or `prior`."""
+"""Judging reduced sets in detail. `pdf` is the reduced set; its prior is the set it was compressed from, or `prior`."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -21,100 +20,107 @@ from partonlab.plots.description import Bundle, Curve, Plot
 from partonlab.plots.series import Axes, Bands, per_flavour
 from partonlab.providers import comparison, predictions
 from partonlab.report.blocks import Note, table
+from partonlab.report.columns import Label, Number
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet, LinearSet
-from partonlab.sets.lhapdf.layout import Domain
 from partonlab.sets.window import Limit, Window
 
+reductions = collect("reduction", ("pdfs",))
+
+_HEADINGS = {
+    "mean": r"Mean / $\sigma$",
+    "sigma": r"$\sigma$ (relative)",
+    "skewness": "Skewness",
+    "kurtosis": "Kurtosis",
+    "correlation": "Correlations",
+}
 _AXIS_LABELS = {
     "mean": "RMS error of the mean / σ",
     "sigma": "RMS relative error of σ",
     "correlation": "RMS error of correlations",
 }
-reductions = collect("reduction", ("pdfs",))
+_SET_COLUMNS: list[Label | Number] = [Label("set", "Set"), Label("size", "Size")]
+_SCALE_COLUMN = Label("Q", "$Q$ (GeV)")
+_LEAST_LUMINOSITY_SCALE = 20.0  # in GeV: a set that ends below it has no luminosities to show
+_GREY = 7  # a position in the style's cycle of colours
 
 
 def _summaries(reduction: Reduction, q: float) -> tuple[Summary, Summary]:
-    sets = reduction.prior, reduction.reduced
-    x, elements = (
-        unseen_x(Domain.common(pdf.domain for pdf in sets)),
-        sample.partons(reduction.prior, 5),
-    )
-    prior, reduced = (sample.evaluate(pdf, elements, x, [q]) for pdf in sets)
+    """The prior and the reduced set, for every parton up to b at x that no optimiser sees."""
+    x = unseen_x(reduction.domain)
+    elements = sample.partons(reduction.prior, heaviest=5)
+    prior = sample.evaluate(reduction.prior, elements, x, [q])
+    reduced = sample.evaluate(reduction.reduced, elements, x, [q])
     kept = sample.informative(reduction.prior, prior)
     return Summary(reduction.prior.errors, prior[:, kept]), Summary(reduction.reduced.errors, reduced[:, kept])
 
 
-def _judged(
-    about: dict[str, Any], prior: Summary, reduced: Summary, trials: int, seed: int, measures: tuple[str, ...]
-) -> Iterator[dict[str, Any]]:
-    errors, random = (
-        fidelity.errors_against(prior, reduced),
-        fidelity.random_subset_errors(prior, reduced.errors.count, trials, seed),
-    )
-    for column, measure in enumerate(MEASURES):
-        if measure in measures:
-            spread = dict(zip(("random_low", "random_median", "random_high"), random[:, column], strict=True))
-            yield about | {"measure": measure, "error": errors[column]} | spread
-
-
-def _about(reduction: Reduction) -> dict[str, Any]:
-    return {"set": reduction.reduced.label, "size": reduction.reduced.errors.count}
+def _beside_random(prior: Summary, reduced: Summary, trials: int, seed: int) -> dict[str, dict[str, float]]:
+    """For each of MEASURES, the reduced set's RMS error and the spread of that of random subsets."""
+    errors = fidelity.errors_against(prior, reduced)
+    by_chance = fidelity.random_subset_errors(prior, reduced.errors.count, trials, seed)
+    return {
+        measure: {"error": error, "random_low": low, "random_median": median, "random_high": high}
+        for measure, error, (low, median, high) in zip(MEASURES, errors, by_chance.T, strict=True)
+    }
 
 
 def fidelity_table(reduction: Reduction, random_subsets: int, seed: int) -> pd.DataFrame:
     """RMS errors of means, σ, skewness, kurtosis and correlations, beside those of random subsets of the same size."""
     rows = [
-        row
+        {"Q": q, "measure": measure} | errors
         for q in reduction.scales
-        for row in _judged({"Q": q}, *_summaries(reduction, q), random_subsets, seed, MEASURES)
+        for measure, errors in _beside_random(*_summaries(reduction, q), random_subsets, seed).items()
     ]
     caption = (
-        f"RMS errors of {reduction.reduced.label} against {reduction.prior.label}, at x that no optimiser sees, "
-        "beside the median and 68% interval for random subsets. The mean's is in units of σ; σ's is relative."
+        f"RMS errors of the flavours of {reduction.reduced.label} against {reduction.prior.label}, at x that no "
+        "optimiser sees, beside the median and 68% interval for random subsets."
     )
-    return table(rows, caption)
+    show: list[Label | Number] = [
+        _SCALE_COLUMN,
+        Label("measure", "Error of", _HEADINGS),
+        Number("error", "This set", digits=2),
+        Number("random_median", "Random subsets", interval=("random_low", "random_high")),
+    ]
+    return table(rows, caption, show)
 
 
 def fidelity_summary_table(reductions: list[Reduction]) -> pd.DataFrame:
     """Those errors for all of `pdfs`, one row a set and scale."""
-    rows = [
-        _about(reduction)
-        | {"Q": q}
-        | dict(zip(MEASURES, fidelity.errors_against(*_summaries(reduction, q)), strict=True))
-        for reduction in reductions
-        for q in reduction.scales
-    ]
-    return table(rows, "RMS errors of each set against its prior. The mean's is in units of σ; σ's is relative.")
+    rows = []
+    for reduction in reductions:
+        for q in reduction.scales:
+            errors = fidelity.errors_against(*_summaries(reduction, q))
+            rows.append(reduction.about | {"Q": q} | dict(zip(MEASURES, errors, strict=True)))
+    show = [*_SET_COLUMNS, _SCALE_COLUMN, *(Number(name, heading, decimals=3) for name, heading in _HEADINGS.items())]
+    return table(rows, "RMS errors of the flavours of each set against its prior.", show)
+
+
+def _error_function(reduction: Reduction, seed: int) -> tuple[float, float]:
+    """The reduced set's, and the median of random subsets'; NaN unless both sets are equally weighted replicas."""
+    prior = reduction.prior
+    reduced = reduction.reduced
+    are_plain_replicas = all(pdf.kind == "replicas" and not pdf.is_weighted for pdf in (prior, reduced))
+    if not are_plain_replicas or reduced.errors.count >= prior.errors.count:
+        return np.nan, np.nan
+    domain = reduction.domain
+    x = error_function.X_GRID[domain.holds_x(error_function.X_GRID)]
+    q = min(max(error_function.SCALE, domain.qmin), domain.qmax)
+    whole = sample.evaluate(prior, error_function.partons(prior), x, [q])
+    chosen = sample.evaluate(reduced, error_function.partons(prior), x, [q])
+    kept = sample.informative(prior, whole).any(axis=1)
+    function = error_function.ErrorFunction(whole[: prior.errors.count + 1, kept], reduced.errors.count, seed)
+    return function(reduced.errors.core(chosen)[:, kept]), function.random_median
 
 
 def error_function_table(reductions: list[Reduction], seed: int) -> pd.DataFrame:
     """The published error function of CMC-PDF, for those of `pdfs` that are equally weighted replicas."""
     rows = []
     for reduction in reductions:
-        prior, reduced, row = (
-            reduction.prior,
-            reduction.reduced,
-            _about(reduction) | {"error_function": np.nan, "random_median": np.nan},
-        )
-        if (
-            all(pdf.kind == "replicas" and pdf.errors.weights is None for pdf in (prior, reduced))
-            and reduced.errors.count < prior.errors.count
-        ):
-            domain = Domain.common([prior.domain, reduced.domain])
-            x, q = (
-                error_function.X_GRID[domain.holds_x(error_function.X_GRID)],
-                min(max(error_function.SCALE, domain.qmin), domain.qmax),
-            )
-            whole, chosen = (sample.evaluate(pdf, error_function.partons(prior), x, [q]) for pdf in (prior, reduced))
-            kept = sample.informative(prior, whole).any(axis=1)
-            function = error_function.ErrorFunction(whole[: prior.errors.count + 1, kept], reduced.errors.count, seed)
-            row |= {
-                "error_function": function(reduced.errors.core(chosen)[:, kept]),
-                "random_median": function.random_median,
-            }
-        rows.append(row)
-    return table(rows, "The published error function, which is defined for equally weighted replicas only.")
+        own, by_chance = _error_function(reduction, seed)
+        rows.append(reduction.about | {"error_function": own, "random_median": by_chance})
+    show = [*_SET_COLUMNS, Number("error_function", "Error function"), Number("random_median", "Random subsets")]
+    return table(rows, "The published error function, which is defined for equally weighted replicas only.", show)
 
 
 def _at_other_sizes(reduced: PdfSet) -> dict[int, PdfSet]:
@@ -135,51 +141,46 @@ def _at_other_sizes(reduced: PdfSet) -> dict[int, PdfSet]:
 
 def plot_fidelity_by_size(reduction: Reduction, random_subsets: int, seed: int) -> list[Plot]:
     """The errors of the same method at other sizes, against random subsets, at the highest of `fidelity_scales`."""
-    reduced, prior, q = reduction.reduced, reduction.prior, max(reduction.scales)
-    size, summary = reduced.errors.count, _summaries(reduction, q)[0]
-    others = _at_other_sizes(reduced)
-    sizes = sorted({size, *others})
-    made = sorted(({size: reduced} | others).items())
-    errors = np.array([fidelity.errors_against(*_summaries(replace(reduction, reduced=pdf), q)) for _, pdf in made])
-    random = np.array([fidelity.random_subset_errors(summary, n, random_subsets, seed) for n in sizes])
+    reduced = reduction.reduced
+    q = max(reduction.scales)
+    made = {reduced.errors.count: reduced} | _at_other_sizes(reduced)
+    sizes = sorted(made)
+    prior, _ = _summaries(reduction, q)
+    # [size, measure], and [size, percentile, measure].
+    errors = np.array([fidelity.errors_against(*_summaries(replace(reduction, reduced=made[n]), q)) for n in sizes])
+    by_chance = np.array([fidelity.random_subset_errors(prior, size, random_subsets, seed) for size in sizes])
+
+    x = np.array(sizes, float)
+    label = reduced.label if len(made) == 1 else f"the method of {reduced.label}"
     plots = []
     for measure, ylabel in _AXIS_LABELS.items():
         column = MEASURES.index(measure)
         if errors[:, column].max() < 1e-10:  # a Hessian set keeps the mean exactly
             continue
+        low, median, high = by_chance[:, :, column].T
         layers = (
-            Curve(
-                "random subsets (68%)",
-                np.array(sizes, float),
-                random[:, 1, column],
-                7,
-                (random[:, 0, column], random[:, 2, column]),
-                dash=1,
-            ),
-            Curve(
-                reduced.label if len(made) == 1 else f"the method of {reduced.label}",
-                np.array([n for n, _ in made], float),
-                errors[:, column],
-                style="points",
-            ),
+            Curve("random subsets (68%)", x, median, _GREY, (low, high), dash=1),
+            Curve(label, x, errors[:, column], style="points", owner=reduced.label),
         )
-        caption = f"{ylabel} against {prior.label} at {q:g} GeV, as a function of size."
+        caption = f"{ylabel} against {reduction.prior.label} at {q:g} GeV, as a function of size."
         plots.append(Plot(measure, reduced.label, caption, "members", ylabel, layers, "log", "log"))
     return plots
 
 
-def _luminosities(sqrts: float) -> list[Observable]:
-    return [
-        Luminosity(channel, sqrts, None, 12, Limit(10, True), Limit(sqrts / 3, True), "log")
-        for channel in ("gg", "gq", "qqbar")
-    ]
+def _luminosities(reduction: Reduction, sqrts: float) -> list[Observable]:
+    """gg, gq and qq̄ at 12 masses, if the sets reach high enough."""
+    if reduction.domain.qmax <= _LEAST_LUMINOSITY_SCALE:
+        return []
+    lightest = Limit(10, is_default=True)
+    heaviest = Limit(sqrts / 3, is_default=True)
+    return [Luminosity(channel, sqrts, None, 12, lightest, heaviest, "log") for channel in ("gg", "gq", "qqbar")]
 
 
 def _described(observable: Observable) -> str:
-    is_luminosity = isinstance(observable, Luminosity)
-    return observable.name + (
-        f", {observable.bins.centres[0]:.0f} to {observable.bins.centres[-1]:.0f} GeV" if is_luminosity else ""
-    )
+    if not isinstance(observable, Luminosity):
+        return observable.name
+    masses = observable.bins.centres
+    return f"{observable.name}, {masses[0]:.0f} to {masses[-1]:.0f} GeV"
 
 
 def prediction_fidelity_table(
@@ -193,43 +194,51 @@ def prediction_fidelity_table(
     """RMS errors of the mean and σ of three luminosities and of the `observables`, beside those of random subsets."""
     rows = []
     for reduction in reductions:
-        sets = reduction.prior, reduction.reduced
-        evolved = all(pdf.domain.qmax > 20 for pdf in sets)
-        for observable in (*(_luminosities(sqrts) if evolved else ()), *observables):
-            fitted, values = observable.for_sets(sets, extrapolate)
-            prior, reduced = (Summary(pdf.errors, own) for pdf, own in zip(sets, values, strict=True))
-            mean, sigma = _judged({}, prior, reduced, random_subsets, seed, ("mean", "sigma"))
-            errors = {
-                "mean": mean["error"],
-                "random_mean": mean["random_median"],
-                "sigma": sigma["error"],
-                "random_sigma": sigma["random_median"],
-            }
-            worst = pd.Series(np.abs(ratio(reduced.sigma, prior.sigma) - 1)).max()
-            rows.append(_about(reduction) | {"observable": _described(fitted)} | errors | {"worst_sigma": worst})
-    return table(
-        rows,
-        "RMS errors of predictions over bins, beside the median for random subsets. "
-        "The mean's is in units of σ; σ's is relative.",
-    )
+        for observable in (*_luminosities(reduction, sqrts), *observables):
+            fitted, (of_prior, of_reduced) = observable.for_sets([reduction.prior, reduction.reduced], extrapolate)
+            prior = Summary(reduction.prior.errors, of_prior)
+            reduced = Summary(reduction.reduced.errors, of_reduced)
+            errors = _beside_random(prior, reduced, random_subsets, seed)
+            row = reduction.about | {"observable": _described(fitted)}
+            for measure in ("mean", "sigma"):
+                row[measure] = errors[measure]["error"]
+                row[f"random_{measure}"] = errors[measure]["random_median"]
+            row["worst_sigma"] = pd.Series(np.abs(ratio(reduced.sigma, prior.sigma) - 1)).max()
+            rows.append(row)
+    show = [
+        *_SET_COLUMNS,
+        Label("observable", "Observable"),
+        Number("mean", _HEADINGS["mean"], decimals=3),
+        Number("random_mean", "Random subsets", decimals=3),
+        Number("sigma", r"$\sigma$", beside="worst_sigma", percent=True, decimals=1),
+        Number("random_sigma", "Random subsets", percent=True, decimals=1),
+    ]
+    caption = "RMS errors of predictions over bins (for σ, the RMS / the worst), beside the median for random subsets."
+    return table(rows, caption, show)
 
 
 def sum_rule_fidelity_table(reductions: list[Reduction]) -> pd.DataFrame:
     """The sum rules of each reduced set beside its prior's, at the lowest of `fidelity_scales`."""
     rows = []
     for reduction in reductions:
-        sets, q = {"prior": reduction.prior, "reduced": reduction.reduced}, min(reduction.scales)
+        sets = {"prior": reduction.prior, "reduced": reduction.reduced}
+        q = min(reduction.scales)
         xmin = max(integrals.lowest_x(pdf, False) for pdf in sets.values())
         values = {name: integrals.sum_rules(pdf, q, False, xmin) for name, pdf in sets.items()}
         for column, rule in enumerate(list(integrals.SUM_RULES)[:3]):
-            row = {"set": reduction.reduced.label, "Q": q, "rule": rule}
+            row: dict[str, Any] = {"set": reduction.reduced.label, "Q": q, "rule": rule}
             for name, pdf in sets.items():
-                row |= {
-                    name: pdf.errors.central(values[name])[column],
-                    f"{name}_sigma": pdf.errors.sigma(values[name])[column],
-                }
+                row[name] = pdf.errors.central(values[name])[column]
+                row[f"{name}_sigma"] = pdf.errors.sigma(values[name])[column]
             rows.append(row)
-    return table(rows, "Sum rules, over the range of x that both sets cover.")
+    show: list[Label | Number] = [
+        Label("set", "Set"),
+        _SCALE_COLUMN,
+        Number("reduced", "This set", error="reduced_sigma"),
+        Number("prior", "Its prior", error="prior_sigma"),
+    ]
+    rules = Label("rule", "Sum rule", integrals.SUM_RULE_LABELS)
+    return table(rows, "Sum rules, over the range of x that both sets cover.", show, across=rules)
 
 
 def plot_pdfs_against_prior(reduction: Reduction, fidelity_window: Window, axes: Axes) -> list[Plot]:
@@ -242,24 +251,28 @@ def plot_predictions_against_prior(
 ) -> list[Plot]:
     """The `observables`, or else the gg luminosity, as ratios to the prior."""
     sets = [reduction.prior, reduction.reduced]
-    drawn = observables or (_luminosities(sqrts)[:1] if all(pdf.domain.qmax > 20 for pdf in sets) else [])
-    return [replace(predictions.plot_predictions(o, sets, 0, Bands(), axes, extrapolate), name=o.name) for o in drawn]
+    plots = []
+    for observable in observables or _luminosities(reduction, sqrts)[:1]:
+        plot = predictions.plot_predictions(observable, sets, 0, Bands(), axes, extrapolate)
+        plots.append(replace(plot, name=observable.name))
+    return plots
 
 
 def plot_clusters(pdf: PdfSet, window: Window, axes: Axes) -> list[Plot] | Note:
     """The prior's replicas coloured by their cluster, for a set made with `method: affinity`."""
-    if not isinstance(pdf, LinearSet) or (clusters := pdf.recipe.clusters) is None:
+    clusters = pdf.recipe.clusters if isinstance(pdf, LinearSet) else None
+    if clusters is None:
         return Note(f"{pdf.label} was not made by clustering, so it has no clusters to show.")
-    (prior,), points = pdf.sources, window.on([pdf])
-    values: Array = prior.errors.core(points.values(prior))
+    (prior,) = pdf.sources
+    points = window.on([pdf])
+    values: Array = prior.errors.core(points.values(prior))  # [replica, flavour, x]
     groups = [np.flatnonzero(clusters == cluster) for cluster in range(pdf.errors.count)]
-    return per_flavour(
-        points,
-        axes,
-        f"the replicas of {prior.label}, coloured by their cluster among {len(groups)}; colours repeat after ten.",
-        "$xFLAVOUR(x)$",
-        lambda row: (
-            Bundle(f"cluster {n + 1}", points.x, values[members, row], members + 1, n)
-            for n, members in enumerate(groups)
-        ),
-    )
+
+    def bundles(row: int) -> list[Bundle]:
+        return [
+            Bundle(f"cluster {number + 1}", points.x, values[replicas, row], replicas + 1, number)
+            for number, replicas in enumerate(groups)
+        ]
+
+    caption = f"the replicas of {prior.label}, coloured by their cluster among {len(groups)}; colours repeat after ten."
+    return per_flavour(points, axes, caption, "$xFLAVOUR(x)$", bundles)

@@ -3,6 +3,7 @@
 These are named tuples because they travel in a frame's `attrs`, which pandas writes as JSON.
 """
 
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
@@ -42,12 +43,16 @@ class Number(NamedTuple):
     percent: bool = False  # the column holds fractions
     digits: int | None = None  # significant; by default 3, or 2 of a percentage, or 4 where an error is missing
     decimals: int | None = None  # in place of `digits`
+    beside: str | None = None  # the column of a second number, shown in the same way after a slash
 
     def text(self, row: Mapping[str, Any]) -> str:
         """Its cell in a row of the frame."""
         value = row[self.column]
         if not isinstance(value, float):
             return plain_cell(value)
+        if self.beside is not None and not math.isnan(value):
+            first = self._replace(beside=None)
+            return f"{first.text(row)}/{first._replace(column=self.beside).text(row)}"
         if self.error is not None and row.get(self.error) is not None:
             return numbers.with_error(value, row[self.error], self.percent, self.digits or 4)
         if self.interval is not None and all(row.get(end) is not None for end in self.interval):

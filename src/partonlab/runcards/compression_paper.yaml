@@ -36,5 +36,7 @@ template_text: |
 
   {@include compression.md@}
 
+  {@include compression_details.md@}
+
   # The written sets
   {@pdfs write_set@}

@@ -22,6 +22,9 @@ class Summary:
     errors: ErrorModel
     values: Array
 
+    def at(self, points: Array) -> "Summary":
+        return Summary(self.errors, self.values[:, points])
+
     @cached_property
     def central(self) -> Array:
         return self.errors.central(self.values)

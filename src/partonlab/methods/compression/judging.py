@@ -22,7 +22,7 @@ _CORRELATED_QUANTITIES = 600  # their pairs stand for all pairs
 _INTERVAL = [0.025, 0.975]
 
 
-def _cleaned(errors: Array) -> Array:
+def cleaned(errors: Array) -> Array:
     """Errors of a billionth are rounding, which would differ from one processor to another."""
     return without_noise(errors, 1e3)
 
@@ -52,7 +52,7 @@ def below_lhapdf(prior: Summary, sigma: Array) -> Array | None:
     """
     if prior.errors.kind != "hessian":
         return None
-    return _cleaned(1 - sigma / np.mean(prior.errors.pdf_errors(prior.values), axis=0))
+    return cleaned(1 - sigma / np.mean(prior.errors.pdf_errors(prior.values), axis=0))
 
 
 @dataclass(frozen=True)
@@ -63,22 +63,29 @@ class Judgement:
     prior: Summary
     reduced: Summary
 
+    @staticmethod
+    def of(quantities: Quantities, prior: PdfSet, reduced: PdfSet) -> "Judgement":
+        """`quantities` are the prior's."""
+        values = quantities.values_for(reduced)
+        return Judgement(quantities, Summary(prior.errors, quantities.values), Summary(reduced.errors, values))
+
     @cached_property
     def sigma_errors(self) -> Array:
         """[quantity]: σ over the prior's σ, less one."""
-        return _cleaned(self.reduced.sigma - 1)
+        return cleaned(self.reduced.sigma - 1)
 
     @cached_property
     def shifts(self) -> Array:
         """[quantity]: the central value less the prior's, in units of the prior's σ."""
-        return _cleaned(self.reduced.central)
+        return cleaned(self.reduced.central)
 
     @cached_property
     def correlation_errors(self) -> Errors:
         """Absolute, over the pairs among quantities spread evenly over the list."""
         chosen = evenly(len(self.shifts), _CORRELATED_QUANTITIES)
-        prior, reduced = (Summary(each.errors, each.values[:, chosen]) for each in (self.prior, self.reduced))
-        return Errors.of(_cleaned(reduced.correlations - prior.correlations))
+        # A quantity whose σ is lost is no longer correlated with anything.
+        correlations = np.nan_to_num(self.reduced.at(chosen).correlations)
+        return Errors.of(cleaned(correlations - self.prior.at(chosen).correlations))
 
     def by_family(self, errors: Array) -> dict[Family, Errors]:
         """Of `errors` [quantity], for each family that the prior has."""
@@ -115,8 +122,8 @@ def judge(
 ) -> Judgement:
     """Over the range that both sets cover. `scales` are those of the flavours; by default JUDGED_SCALES."""
     observables = [observable.on([prior, reduced], extrapolate) for observable in observables]
+    extrapolate = extrapolate and bool(observables)  # the survey itself stays inside the range
     domain = Domain.common([prior.domain, reduced.domain])
     quantities = judged_quantities(prior, domain, scales, sqrts, observables, extrapolate)
     key = ("judged", prior.fingerprint, reduced.fingerprint, quantities.survey, _names(observables), extrapolate)
-    values = memo.results.remember(key, lambda: quantities.values_for(reduced))
-    return Judgement(quantities, Summary(prior.errors, quantities.values), Summary(reduced.errors, values))
+    return memo.results.remember(key, lambda: Judgement.of(quantities, prior, reduced))

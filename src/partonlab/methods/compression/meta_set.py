@@ -27,7 +27,7 @@ from partonlab.statistics.uncertainty import ErrorModel
 
 SCALE = 8.0
 _SMALLEST_X = 1e-6
-_LARGEST_FITTED_X = 0.9
+_LARGEST_FITTED_X = 0.97
 _X_KNOTS = 140
 _Q_KNOTS = 20  # between each two thresholds
 _FINE_POINTS = 600  # of x, at which the form is handed to the evolution

@@ -33,7 +33,7 @@ class Block:
     group: Group
     name: str
     place: str
-    coordinates: Array  # [kept point]
+    coordinates: Array  # [point]
     kept: Array  # [point]
     centre: Array  # [kept point]: the prior's
     sigma: Array
@@ -49,7 +49,7 @@ class Quantities:
 
     survey: Survey
     observables: tuple[Observable, ...]
-    extrapolate: bool  # for the observables
+    extrapolate: bool
     blocks: tuple[Block, ...]  # those of the survey's series, then one for each observable
     # Either [member, quantity], (value − centre)/σ; or, if linearised, [deviation, quantity] with unit columns.
     values: Array
@@ -81,17 +81,28 @@ class Quantities:
         weights = np.array([block.group.share / max(1, sizes[block.group]) for block in self.blocks])[self._block_of]
         return np.asarray(weights / weights.sum())
 
+    @property
+    def share_left_out(self) -> float:
+        return self.left_out / (self.left_out + len(self._block_of))
+
+    def along(self, position: int, values: Array) -> Array:
+        """[point] of the block at `position`, from `values` [quantity]; NaN at the points that were not kept."""
+        kept = self.blocks[position].kept
+        found = np.full(len(kept), np.nan)
+        found[kept] = values[self._block_of == position]
+        return found
+
     def described(self, quantity: int) -> str:
         """Which quantity it is and where, in words."""
         position = self._block_of[quantity]
         block = self.blocks[position]
-        coordinate = block.coordinates[quantity - np.searchsorted(self._block_of, position)]
+        coordinate = block.coordinates[block.kept][quantity - np.searchsorted(self._block_of, position)]
         number = f"{coordinate:.0f}" if coordinate >= 10 else f"{coordinate:.2g}"
         return f"{block.name} at {block.place.replace('{}', number)}"
 
     def values_for(self, pdf: PdfSet) -> Array:
         """[member, quantity]: another set's values, less the prior's centre and over the prior's σ."""
-        batches = self.survey.series(pdf.scan(self.survey.codes, self.survey.requests))
+        batches = self.survey.series(pdf.scan(self.survey.codes, self.survey.requests, self.extrapolate))
         of_survey = (each.values for batch in batches for each in batch)
         predictions = (observable.values(pdf, self.extrapolate) for observable in self.observables)
         found = zip(self.blocks, chain(of_survey, predictions), strict=True)
@@ -129,7 +140,7 @@ def _measured(prior: PdfSet, each: Series, usable: Array, linearised: bool) -> t
 
     centre = prior.errors.central(members)[kept]
     sigma = moments.norms(deviations)[kept]
-    block = Block(each.group, each.name, each.place, each.coordinates[kept], kept, centre, sigma)
+    block = Block(each.group, each.name, each.place, each.coordinates, kept, centre, sigma)
     return block, linear[:, kept] / linear_sigma[kept] if linearised else block.standardised(members)
 
 
@@ -138,7 +149,7 @@ def _measured_predictions(prior: PdfSet, label: str, values: Array, linearised: 
     deviations = prior.errors.deviations(values)
     sigma = moments.norms(deviations)
     kept = sigma > 0
-    numbers = 1 + np.flatnonzero(kept)
+    numbers = np.arange(1, len(kept) + 1)
     centre = prior.errors.central(values)[kept]
     block = Block(series.OBSERVABLES, label, "bin {}", numbers, kept, centre, sigma[kept])
     return block, deviations[:, kept] / block.sigma if linearised else block.standardised(values)
@@ -157,7 +168,7 @@ def measure(
     Replicas are judged on their own values. The directions of a Hessian set are fitted to quantities that are
     `linearised` about the centre.
     """
-    tables = (_with_small_steps(prior, table) for table in prior.scan(survey.codes, survey.requests))
+    tables = (_with_small_steps(prior, table) for table in prior.scan(survey.codes, survey.requests, extrapolate))
     blocks = []
     parts: list[Array] = []
     left_out = 0

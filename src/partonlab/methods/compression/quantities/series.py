@@ -18,7 +18,7 @@ class Family(Enum):
     @property
     def words(self) -> str:
         """What a sentence calls it."""
-        longer = {Family.COMBINATIONS: "flavour combinations", Family.SHAPES: "ratios and shapes of luminosities"}
+        longer = {Family.COMBINATIONS: "flavour combinations", Family.SHAPES: "luminosity ratios and shapes"}
         return longer.get(self, self.value)
 
 

@@ -30,6 +30,7 @@ _FIRST_NUCLEUS = 1_000_000_000  # PDG codes of nuclei are 10LZZZAAAI
 JUDGED_SQRTS = 13_000.0
 JUDGED_SCALES = (2.0, 100.0)
 _JUDGED_MASSES = (*np.geomspace(25, 3700, 12).tolist(), 5000.0)  # at JUDGED_SQRTS; they grow with √s
+JUDGED_XMAX = 0.9
 _W_MASS = 80.4
 
 _RAPIDITY_STEP = 0.25  # halved for W and Z
@@ -179,7 +180,7 @@ def for_optimisers(definition: Definition, points: Points = FITTED, default_scal
 
 def unseen_x(domain: Domain) -> Array:
     """Points that lie on none of the optimisers' grids: each is an irrational fraction of a step along a third one."""
-    x = sample.mixed_grid(max(sample.XMIN, domain.xmin), min(0.9, domain.xmax), 22, 22)
+    x = sample.mixed_grid(max(sample.XMIN, domain.xmin), min(JUDGED_XMAX, domain.xmax), 22, 22)
     return np.asarray(x[:-1] + np.diff(x) / np.pi)
 
 
