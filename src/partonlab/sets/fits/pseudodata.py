@@ -91,7 +91,7 @@ def _point_numbers(rows: dict[tuple[str, ...], float]) -> list[tuple[str, ...]]:
 
 def _compared(files: InputFiles, parts: list[tuple[int, str]]) -> Comparison:
     """`files` holds both fits' copies of each part of a replica. One that cannot be understood shows nothing."""
-    agreeing = set()
+    agreeing: set[int] = set()
     for replica, part in parts:
         first, second = (files.read(f"{side}/{replica}/{part}") for side in "ab")
         if first == second and b"\n" in first.strip() and first.rstrip()[-1:].isdigit():

@@ -100,7 +100,7 @@ def summary(value: Any) -> str:
 
 def summaries(keys: Mapping[str, Any]) -> Settings:
     """Each key's summary. A mapping gives one for each of its entries, named `outer.inner`."""
-    found = {}
+    found: Settings = {}
     for key, value in keys.items():
         if isinstance(value, Mapping):
             found |= {f"{key}.{inner}": summary(item) for inner, item in value.items() if item is not None}
