@@ -17,7 +17,7 @@ from partonlab.sets.derived import Recipe
 
 
 def test_the_memo_is_bounded_by_bytes():
-    kept = memo.Memo(1_000_000, memo.bytes_held)
+    kept = memo.Memo(1_000_000)
     for key in range(5):
         kept.remember(key, lambda: Recipe(np.zeros(40_000)))
     assert [kept.get(key) is not None for key in range(5)] == [False, False, True, True, True]

@@ -81,6 +81,11 @@ class InputFiles:
         inodes = [(status.st_dev, status.st_ino) for status in statuses.values()]
         self.fingerprint = digest(list(map(str, paths.values())), _resolved(paths.values()), inodes, self._versions)
 
+    @property
+    def total_bytes(self) -> int:
+        """The size of all the files."""
+        return sum(size for size, _, _ in self._versions.values())
+
     def _known_checksums(self) -> dict[str, str]:
         """Those taken so far by this process; callers add to it."""
         size = _BYTES_PER_CHECKSUM * len(self.paths)

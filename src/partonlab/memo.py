@@ -32,20 +32,14 @@ def bytes_held(value: Any, seen: set[int] | None = None) -> int:
     return sys.getsizeof(value) + step * sum(bytes_held(part, seen) for part in parts[::step])
 
 
-def _one(value: Any) -> int:
-    return 1
-
-
 class Memo:
-    """Forgets the least recently used entries once their sizes add up to `capacity`.
+    """Forgets the least recently used entries once they hold `capacity` bytes.
 
-    An entry's size is the one given with it, or else `measure` of its value. By default that counts entries, for the
-    objects of other libraries, whose memory cannot be seen from Python.
+    An entry's size is measured, unless it is given: the memory of a compiled library's object cannot be seen.
     """
 
-    def __init__(self, capacity: int, measure: Callable[[Any], int] = _one) -> None:
+    def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._measure = measure
         self._entries: LRUCache[Hashable, tuple[Any, int]] = LRUCache(capacity, getsizeof=lambda entry: entry[1])
         self._lock = threading.Lock()
 
@@ -57,7 +51,7 @@ class Memo:
 
     def put(self, key: Hashable, value: object, size: int | None = None) -> None:
         """Keep a value, unless it is larger than the whole memo."""
-        size = self._measure(value) if size is None else size
+        size = bytes_held(value) if size is None else size
         if size <= self._capacity:
             with self._lock:
                 self._entries[key] = value, size
@@ -70,7 +64,7 @@ class Memo:
         value = self.get(key)
         if value is None:
             value = compute()
-            size = self._measure(value) if size is None else size
+            size = bytes_held(value) if size is None else size
             self.put(key, value, min(size, self._capacity))
         return cast(T, value)
 
@@ -81,5 +75,5 @@ class Memo:
 
 
 # Parsed grids have their own memo so that they never push out a costly small result.
-grids = Memo(200_000_000, bytes_held)
-results = Memo(300_000_000, bytes_held)
+grids = Memo(200_000_000)
+results = Memo(300_000_000)

@@ -23,7 +23,8 @@ from partonlab.sets.theory import particle
 NEGLIGIBLE_SHARE = 1e-4
 _CENTRAL = ScaleFactors(1, 1)
 _MAGIC = (b"\x04\x22\x4d\x18", b"PineAPPL")  # how a file starts, with and without LZ4
-_loaded = memo.Memo(16)  # the library's objects, whose size cannot be seen
+_loaded = memo.Memo(1_000_000_000)
+_MEMORY_PER_FILE_BYTE = 3  # of the library's object, whose size Python cannot see
 
 
 class PineapplGrid(Observable):
@@ -49,7 +50,8 @@ class PineapplGrid(Observable):
     def _grid(self) -> Any:
         if not self.files.start(self._path.name, 8).startswith(_MAGIC):
             raise InputError(f"Cannot use {self._path}: it is not a PineAPPL grid.")
-        return _loaded.remember(self.fingerprint, lambda: grid_reading.read_grid(self._path))
+        size = _MEMORY_PER_FILE_BYTE * self.files.total_bytes
+        return _loaded.remember(self.fingerprint, lambda: grid_reading.read_grid(self._path), size)
 
     def _blocks(self, with_logarithms: bool = False) -> list[Block]:
         key = (self.fingerprint, "blocks", with_logarithms)

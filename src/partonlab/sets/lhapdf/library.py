@@ -26,7 +26,8 @@ _KNOTS_PER_LOG_LOG = 200
 _LAMBDA = 0.1  # GeV; it only spaces the knots
 _INSIDE = 1e-12  # the ends of a block are evaluated this far inside it
 
-_loaded = memo.Memo(4)
+_loaded = memo.Memo(4_000_000_000)
+_MEMORY_PER_FILE_BYTE = 3  # LHAPDF holds five doubles for each number, which a file writes in about 15 characters
 _search_path_lock = threading.Lock()
 
 
@@ -73,7 +74,7 @@ def _members(files: InputFiles, member_files: Sequence[str]) -> list[Any]:
                 lhapdf.setPaths(paths)
                 lhapdf.setVerbosity(verbosity)
 
-    return _loaded.remember(files.fingerprint, load)
+    return _loaded.remember(files.fingerprint, load, _MEMORY_PER_FILE_BYTE * files.total_bytes)
 
 
 def values(files: InputFiles, member_files: Sequence[str], codes: Sequence[int], x: Array, q: float) -> Array:
