@@ -48,7 +48,7 @@ def union(folder, old_release):
     side_by_side("a union of 1000 from JAM21 and CT14", runcard, output, old_release, 5)
     for source, members in (("JAM21PDF_proton_nlo", slice(1, 501)), ("CT14nlo", slice(501, None))):
         ratio = largest_member(output / "sets/union", members) / largest_member(data_folder() / source)
-        report(f"  its largest file from {source}, over the source's", ratio, unit="×")
+        report(f"  its largest file from {source}, over the source's", ratio, 1, at_most=True, unit="×")
     shutil.rmtree(output)
     _, peak = whole_process(partonlab(runcard, "-o", output), repeats=0)
     report("  its peak memory", peak, 1000, at_most=True, unit="MB")

@@ -67,10 +67,10 @@ def test_replicas_of_a_union_are_exact_and_no_larger_than_their_sources(basis_by
 @pytest.mark.usefixtures("sources")
 def test_a_selection_from_a_union_keeps_its_files_also_by_way_of_the_disk():
     union = API.write_set(pdf=UNION, set_name="union")
-    replicas = {blocks(path) for path in union.glob("*.dat")}
+    replicas = {tuple(blocks(path).split()) for path in union.glob("*.dat")}
     for name, prior in (("direct", UNION), ("again", union)):
         folder = API.write_set(pdf={"compress": prior, "method": "cmc", "size": 6}, set_name=name)
-        assert {blocks(path) for path in sorted(folder.glob("*.dat"))[1:]} < replicas
+        assert {tuple(blocks(path).split()) for path in sorted(folder.glob("*.dat"))[1:]} < replicas
 
 
 @pytest.mark.usefixtures("sources")
@@ -80,6 +80,15 @@ def test_a_member_on_its_own_knots_that_has_lost_a_block_is_noticed():
     path.write_text("---\n".join(path.read_text().split("---\n")[:2]) + "---\n")
     with pytest.raises(InputError, match=r"union_0012\.dat: it is cut short"):
         API.member_values(pdf=folder, Q0=100, extrapolate=True)
+
+
+@pytest.mark.parametrize("number", ["{:.8e} ", "{:16.8e}"])
+def test_padding_makes_room_for_a_members_own_alphas(number, lhapdf_set):
+    synthetic.write_set("padded", 4, number=number, x=np.geomspace(1e-5, 1, 40))
+    synthetic.write_set("other", 4, 1, AlphaS_Vals=[0.36, 0.3, 0.22, 0.221, 0.18, 0.118, 0.088])
+    folder = API.write_set(pdf={"combine": ["padded", "other"]}, set_name=f"fitted{len(number)}{number[2]}")
+    assert (folder / f"{folder.name}_0001.dat").stat().st_size <= Path("padded/padded_0001.dat").stat().st_size
+    np.testing.assert_allclose(in_lhapdf(lhapdf_set(folder))[1:4], in_memory("padded")[1:], rtol=1e-12)
 
 
 def test_clipped_replicas_stay_clipped_and_their_neighbours_do_not(lhapdf_set):

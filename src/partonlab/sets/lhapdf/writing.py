@@ -114,7 +114,9 @@ class _Writer:
         has_same_flavours = copy.term.codes == set(self._codes) == set(copy.source.flavours)
         # Files that give the gluon the code 0, or both 0 and 21, are not read alike by all programs.
         if has_same_flavours and 0 not in layout.codes:
-            self._save_member(copy.member, [self.headers.of_copy(copy, layout.codes), file.body.rstrip(), b"\n"])
+            head = self.headers.of_copy(copy, layout.codes)
+            room = copy.source.path_of(copy.source_member).stat().st_size - len(head)
+            self._save_member(copy.member, [head, _fitted(file.body.rstrip() + b"\n", room)])
         else:
             q_knots = np.concatenate([np.arange(block.start, block.stop) for block in blocks_of(layout.q)])
             kept = Layout(layout.x, layout.q[q_knots], self._codes)
@@ -157,6 +159,14 @@ class _Writer:
         names = [f"x_{low:g}_to_{high:g}" for low, high in pairwise(_X_REGIONS)]
         names += [f"flavour_{code}" for code in self._codes]
         return dict(zip(names, np.hstack([self._by_region, self._by_flavour]).T, strict=True))
+
+
+def _fitted(blocks: bytes, room: int) -> bytes:
+    """A member's header may have gained a table of α_s. Spaces that pad its rows, if it has any, make up for that."""
+    for padded in (b" \n", b"\n "):
+        if len(blocks) > room:
+            blocks = blocks.replace(padded, b"\n")
+    return blocks
 
 
 def _sizes(values: Array) -> Array:
