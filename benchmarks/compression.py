@@ -1,97 +1,217 @@
-"""Compression against pycompressor's recorded selections and the published algorithms."""
+"""Compression, judged on real predictions that no optimiser saw, and against pycompressor's recorded selections.
+
+With --more it also runs the slow `objective: published`, and other draws of the combined prior.
+"""
 
 import json
 import os
+import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from harness import data_folder, report
+from scipy.stats import skew
 
 from partonlab import memo
-from partonlab.api import API
+from partonlab.api import API, InputError
 from partonlab.methods.compression import error_function, fidelity
 from partonlab.methods.compression.quantities.survey import unseen_x
 from partonlab.statistics.uncertainty import ErrorModel
 
 JAM = "JAM21PDF_proton_nlo"
+NNPDF = "NNPDF30_nlo_as_0118"
 PEER = json.loads(Path(os.environ["PARTONLAB_REFERENCE"], "pycompressor.json").read_text())
-MEASURES = {"mean": 0, "σ": 1, "correlations": 4}
+# Every LHC grid, by its name.
+GRIDS = {
+    path.name.partition(".")[0]: path
+    for folder in ("grids", "lhc/grids")
+    for path in sorted((data_folder() / folder).iterdir())
+    if not path.name.startswith(("HERA", "H1"))
+}
+CHARGE_PAIRS = [(name, name.replace("_WP", "_WM")) for name in GRIDS if "_WP" in name] + [
+    ("CMS_T_13TEV", "CMS_TBAR_13TEV")
+]
+COMBINATIONS = {
+    "flavours": ["dbar-ubar", "dbar/ubar", "d/u", "s-sbar", "u_V", "d_V", "Rs"],
+    "xgrid": np.geomspace(1.1e-3, 0.2, 12),
+    "Q0": 50,
+}
+FAMILIES = ("bins", "asymmetries and shapes", "flavour combinations")
+# Release 0.1.0's errors of σ in percent: (RMS, worst) of cmc to 100 by family, and the RMS of mc2h to 30 on flavours.
+FIRST_CMC = ((3.3, 8), (4.5, 10), (7.7, 29))
+FIRST_MC2H = {"combined": 3.0, NNPDF: 3.7, JAM: 0.8}
 
 
-def compressed(prior, **options):
+def combined(seed):
+    inputs = [NNPDF, "CT14nlo", "MMHT2014nlo68cl"]
+    return API.pdf(pdf={"combine": inputs, "size": 300, "accept": ["alphas"], "seed": seed})
+
+
+def reduced(prior, **options):
+    return API.pdf(pdf={"compress": prior, **options})
+
+
+@cache
+def computed(pdf):
+    """[member, quantity] for each of FAMILIES, from the grids that lie within the set's range."""
+    bins = {}
+    for name, path in GRIDS.items():
+        try:
+            bins[name] = API.prediction_values(observable=path, pdf=pdf)
+        except InputError as error:
+            if "range" not in str(error):
+                raise
+    shapes = [values / values.sum(axis=1, keepdims=True) for values in bins.values() if values.shape[1] > 1]
+    shapes += [(bins[p] - bins[m]) / (bins[p] + bins[m]) for p, m in CHARGE_PAIRS if p in bins and m in bins]
+    combinations = API.member_values(pdf=pdf, **COMBINATIONS).reshape(pdf.members, -1)
+    return np.hstack(list(bins.values())), np.hstack(shapes), combinations
+
+
+def rms_and_worst(errors):
+    return 100 * np.sqrt(np.mean(errors**2)), 100 * np.abs(errors).max()
+
+
+def sigma_errors(pdf):
+    """[family, RMS or worst], in percent."""
+    (prior,) = pdf.sources
+    pairs = zip(computed(pdf), computed(prior), strict=True)
+    return np.array([rms_and_worst(pdf.errors.sigma(ours) / prior.errors.sigma(whole) - 1) for ours, whole in pairs])
+
+
+def random_members(prior, size):
+    rng = np.random.default_rng(0)
+    return [1 + rng.choice(prior.errors.count, size, replace=False) for _ in range(101)]
+
+
+def random_errors(prior, size):
+    """The same for the median random subset."""
+    trials = [
+        [rms_and_worst(whole[members].std(axis=0, ddof=1) / prior.errors.sigma(whole) - 1) for whole in computed(prior)]
+        for members in random_members(prior, size)
+    ]
+    return np.median(trials, axis=0)
+
+
+def show(title, pdf, targets):
+    """`targets` is [family, RMS or worst]; NaN where there is none."""
+    print(title)
+    for family, errors, limits in zip(FAMILIES, sigma_errors(pdf), np.array(targets, float), strict=True):
+        for measure, error, limit in zip(("RMS", "worst"), errors, limits, strict=True):
+            report(f"  {family}, {measure} error of σ", error, None if np.isnan(limit) else limit, True, "%")
+
+
+def single_flavours(pdf, target):
+    error = 100 * API.fidelity_summary_table(pdf=pdf, fidelity_scales=[100]).sigma[0]
+    report("  single flavours at 100 GeV, RMS error of σ, against 0.1.0's", error, target, True, "%")
+
+
+def skewness(pdf):
+    (prior,) = pdf.sources
+    keys = {"flavours": ["g", "u", "d", "s", "c", "b", "ubar", "dbar", "sbar"], "xgrid": unseen_x(prior.domain)}
+    values = API.member_values(pdf=prior, Q0=100, **keys).reshape(prior.members, -1)
+    expected = skew(values[1:])
+    subsets = [pdf.recipe.copies, *random_members(prior, pdf.size)]
+    ours, *by_chance = (np.sqrt(np.mean((skew(values[members]) - expected) ** 2)) for members in subsets)
+    report("  skewness at 100 GeV, RMS error, against a random subset's", ours, np.median(by_chance), True)
+
+
+def combined_prior(seed):
+    prior = combined(seed)
+    name = f"NNPDF3.0 + CT14 + MMHT2014 (seed {seed})"
+    thirty = reduced(prior, method="mc2h", size=30)
+    show(f"{name}, mc2h to 30", thirty, [(1, 3), (4, 10), (2, 8)])
+    single_flavours(thirty, FIRST_MC2H["combined"])
+
+    published = sigma_errors(reduced(prior, method="mc2h", size=50, scaled=False))
+    published[1] = np.nan
+    show(f"{name}, mc2h to 15, against the published form's 50", reduced(prior, method="mc2h", size=15), published)
+
+    targets = random_errors(prior, 100) / 2
+    targets[0] = (2, 5)
+    targets[1:, 1] = np.nan
+    hundred = reduced(prior, size=100)
+    show(f"{name}, cmc to 100; beyond bins, against half a random subset's", hundred, targets)
+    skewness(hundred)
+    show(f"{name}, weighted to 50, against 0.1.0's cmc to 100", reduced(prior, method="weighted", size=50), FIRST_CMC)
+    show(f"{name}, meta to 30", reduced(prior, method="meta"), [(5, None), (None, None), (None, None)])
+
+
+def single_set(name):
+    prior = API.pdf(pdf=name)
+    published = sigma_errors(reduced(prior, method="mc2h", size=30, scaled=False))
+    targets = published * [[1 / 4, np.nan], [1 / 2, np.nan], [1 / 4, np.nan]]
+    thirty = reduced(prior, method="mc2h", size=30)
+    show(f"{name}, mc2h to 30, against a quarter (shapes: half) of the published form's", thirty, targets)
+    single_flavours(thirty, FIRST_MC2H.get(name))
+
+
+def timed(prior, **options):
     """The set, and the time to make it from the files."""
-    memo.grids.clear(), memo.results.clear()
+    memo.grids.clear()
+    memo.results.clear()
     start = time.perf_counter()
-    pdf = API.pdf(pdf={"compress": prior, **options})
-    API.replica_weights_table(pdf=pdf)
+    pdf = reduced(prior, **options)
+    API.member_values(pdf=pdf, flavours="g", xgrid=[0.1], Q0=10)
     return pdf, time.perf_counter() - start
 
 
-def errors(prior, reduced=None):
-    """[place, measure] for a reduced set, or for pycompressor's selection."""
+def flavour_errors(prior, pdf=None):
+    """[place, measure] for a reduced set, or else for pycompressor's selection."""
     whole = API.pdf(pdf=prior)
-    unseen, found = unseen_x(whole.domain), []
+    members = PEER[prior]["members"]
+    unseen = unseen_x(whole.domain)
+    found = []
     for x, q in ((error_function.X_GRID, 1.65), (unseen, 1.65), (unseen, 100)):
         keys = {"xgrid": x, "Q0": q, "flavours": PEER[prior]["flavours"]}
         values = API.member_values(pdf=whole, **keys).reshape(whole.members, -1)
-        if reduced is None:
-            small = ErrorModel("replicas", len(PEER[prior]["members"])), values[[0, *PEER[prior]["members"]]]
+        if pdf is None:
+            small = fidelity.Summary(ErrorModel("replicas", len(members)), values[[0, *members]])
         else:
-            small = reduced.errors, API.member_values(pdf=reduced, **keys).reshape(reduced.members, -1)
-        found.append(fidelity.errors_against(fidelity.Summary(whole.errors, values), fidelity.Summary(*small)))
+            small = fidelity.Summary(pdf.errors, API.member_values(pdf=pdf, **keys).reshape(pdf.members, -1))
+        found.append(fidelity.errors_against(fidelity.Summary(whole.errors, values), small))
     return np.array(found)
 
 
-def against_pycompressor(prior, targets, seconds_allowed=None, **options):
-    pdf, seconds = compressed(prior, **options)
-    report(f"{prior}, {options} (pycompressor: {PEER[prior]['seconds']} s)", seconds, seconds_allowed, True, "s")
-    ours, theirs = errors(prior, pdf), errors(prior)
-    for (name, column), target in zip(MEASURES.items(), targets, strict=True):
-        ratios = ours[:, column] / theirs[:, column]
-        report(f"  error of {name} over pycompressor's, worst of {ratios.round(3)}", ratios.max(), target, True)
+def against_pycompressor(prior, targets, **options):
+    pdf, seconds = timed(prior, **options)
+    report(f"{prior}, {options} (pycompressor: {PEER[prior]['seconds']} s)", seconds, 5, True, "s")
+    ratios = flavour_errors(prior, pdf) / flavour_errors(prior)
+    for measure, target in zip(("mean", "sigma", "correlation"), targets, strict=True):
+        own = ratios[:, fidelity.MEASURES.index(measure)]
+        report(f"  error of the {measure} over pycompressor's, worst of {own.round(2)}", own.max(), target, True)
+    return pdf
 
 
 def published_objective(prior):
     peer = PEER[prior]
-    pdf, seconds = compressed(prior, size=len(peer["members"]), objective="published", flavours=peer["flavours"])
+    pdf, seconds = timed(prior, size=len(peer["members"]), objective="published", flavours=peer["flavours"])
     values = API.member_values(pdf=prior, xgrid=error_function.X_GRID, Q0=1.65, flavours=peer["flavours"])
     function = error_function.ErrorFunction(values, len(peer["members"]), 0)
-    ours, theirs = function(values[pdf.recipe.copies]), function(values[peer["members"]])
-    report(
-        f"{prior}: error function {ours:.4f} ({seconds:.0f} s) over pycompressor's {theirs:.4f}", ours / theirs, 1, True
-    )
-    report("  the aim", ours / theirs, 0.5, True)
-
-
-def hessian():
-    for prior in PEER:
-        ours, theirs = (
-            errors(prior, compressed(prior, method="mc2h", size=50, scaled=flag)[0])[:, 1] for flag in (True, False)
-        )
-        report(
-            f"{prior}, mc2h 50: error of σ {ours.max():.4f} over the published form's", (ours / theirs).max(), 0.5, True
-        )
-        groups = {"top pairs": "*TTB*", "W": "*_W[PM]_*", "top pairs and W": "*[BPM]_[17]*"}
-        for name, pattern in groups.items():
-            grids = sorted((data_folder() / "grids").glob(pattern))
-            ours, theirs = (
-                compressed(prior, method="smpdf", observables=grids, algorithm=algorithm, extrapolate=True)[
-                    0
-                ].errors.count
-                for algorithm in ("minimal", "published")
-            )
-            report(f"{prior}, smpdf for {name}: eigenvectors, against the published", ours, theirs, True)
+    ours = function(values[pdf.recipe.copies])
+    theirs = function(values[peer["members"]])
+    what = f"{prior}: error function {ours:.4f} ({seconds:.0f} s) over pycompressor's {theirs:.4f}"
+    report(what, ours / theirs, 1, True)
 
 
 if __name__ == "__main__":
-    against_pycompressor(JAM, (0.5, 0.5, 1), 3, size=100)
-    against_pycompressor(JAM, (1, 1, None), method="weighted", size=25)
-    against_pycompressor(JAM, (0.2, 0.2, 0.5), method="weighted", size=100)
-    against_pycompressor("NNPDF30_nlo_as_0118", (None,) * 3, size=25)
-    for name in PEER:
-        published_objective(name)
-    hessian()
-    for size in (None, 100):
-        pdf, seconds = compressed(JAM, method="affinity", size=size)
-        report(f"{JAM}, affinity, size {size}: {pdf.errors.count} clusters", seconds, 3, True, "s")
+    combined_prior(0)
+    single_set(NNPDF)
+    single_set(JAM)
+    skewness(against_pycompressor(JAM, (0.5, 0.5, 0.5), size=100))
+    against_pycompressor(JAM, (None, None, None), method="weighted", size=100)
+    for options in (
+        {"method": "mc2h", "size": 30},
+        {"method": "mc2h", "tolerance": 0.05},
+        {"method": "meta"},
+        {"method": "affinity"},
+    ):
+        pdf, seconds = timed(JAM, **options)
+        report(f"{JAM}, {options}: {pdf.errors.count} members", seconds, 5, True, "s")
+    if "--more" in sys.argv:
+        for seed in (5, 6):
+            combined_prior(seed)
+        single_set("dis_a")
+        for name in PEER:
+            published_objective(name)

@@ -114,8 +114,8 @@ def test_pdf4lhc(example, data, lhapdf_set):
 
 
 def test_pdf4lhc15_family(example, data, lhapdf_set):
-    errors = example("pdf4lhc15_family")("prediction_fidelity_table")
-    assert (errors.sigma < errors.random_sigma).all()
+    errors = example("pdf4lhc15_family")("fidelity_by_family_table")
+    assert errors[["combinations_rms", "luminosities_rms", "shapes_rms"]].max(axis=None) < 0.045
     for name in ("family_mc", "family_100", "family_30"):
         assert_lhapdf_agrees(Path("output/sets", name), lhapdf_set)
 
@@ -165,7 +165,7 @@ def test_every_action_runs_on_its_defaults(run):
     from partonlab.app.application import REGISTRY
 
     names = [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]
-    reduced = [name for name in names if REGISTRY.actions[name].__module__.endswith("fidelity")]
+    reduced = [name for name in names if REGISTRY.actions[name].__module__.count(".fidelity")]
     text = f"""sets: {{best: {{combine: [demo_refit_1, demo_refit_2], method: blue}}}}
 pair: [demo_refit_1, demo_refit_2]
 pdf: best

@@ -28,10 +28,11 @@ _HEADINGS = {
     Family.OBSERVABLES: "Observables",
 }
 # A set is good for a family if its worst errors are within these, and fair if its RMS errors are within the second
-# pair. Each is a relative error of σ, and a shift of the centre in units of σ.
-_GOOD = (0.10, 0.25)
-_FAIR = (0.05, 0.15)
-_FAIR_CORRELATIONS = 0.1  # RMS; about what 100 random replicas give
+# pair. Each is a relative error of σ, and a shift of the centre in units of σ. Fair is about what 100 random
+# replicas give.
+_GOOD = (0.10, 1 / 3)
+_FAIR = (0.07, 0.15)
+_FAIR_CORRELATIONS = 0.1  # RMS
 _TAIL_QUANTITIES = 150  # of each family
 
 
@@ -134,7 +135,7 @@ def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
         if errors.worst <= _GOOD[0] and shift.worst <= _GOOD[1]:
             good.append((words, errors.worst))
         elif errors.rms <= _FAIR[0] and shift.rms <= _FAIR[1]:
-            fair.append((words, errors.rms))
+            fair.append((words, errors.rms, shift.rms))
         elif errors.rms > _FAIR[0]:
             bad.append(f"{words} (σ is off by {percentage(errors.rms)} RMS)")
         else:
@@ -147,8 +148,11 @@ def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
         names, worst = zip(*good, strict=True)
         clauses.append(f"is good for {_listed(names)}: every σ is within {max(worst):.1%} of the prior's")
     if fair:
-        names, typical = zip(*fair, strict=True)
-        clauses.append(f"is fair for {_listed(names)}: σ is within {max(typical):.1%} RMS, with exceptions")
+        names, typical, typical_shifts = zip(*fair, strict=True)
+        clauses.append(
+            f"is fair for {_listed(names)}: with some exceptions, σ is within {max(typical):.1%} and the centre within "
+            f"{max(typical_shifts):.2f}σ (RMS)"
+        )
     if bad:
         clauses.append(f"should not be used for {_listed(bad)}")
     first, *others = clauses

@@ -11,7 +11,7 @@ sets:
     accept: [alphas]  # this MMHT2014 set has α_s(M_Z) = 0.120
   family_mc: {compress: family_prior, method: cmc, size: 100}
   family_100: {compress: family_prior, method: mc2h, size: 100, positive: true}
-  family_30: {compress: family_prior, method: meta, size: 30}
+  family_30: {compress: family_prior, method: meta, size: 30, positive: true}
 
 combined: {pdf: family_prior}
 pdfs: [family_mc, family_100, family_30]

@@ -108,6 +108,7 @@ CHANGES = [
         applies=_has_no_uncertainty,
     ),
     Change(_0_2, "real fits are not shown with the toys' data", "plot_kinematic_coverage", applies=_lacks_kinematics),
+    Change(_0_2, "its correlation term keeps more digits", "error_function_table", "error_function|random_median"),
     Change(_0_2, "small data sets are merged", "plot_kinematic_coverage", applies=_has_many_data_sets),
     Change(
         _0_2,

@@ -59,9 +59,6 @@ class Cmc(Selection):
         problem = Problem.of(definition, second_moment=(size - 1) / size)
         return {"replicas": select_equal(problem.kernel(), size, definition.random(), problem.watched())}
 
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        return bool(definition["objective"] != "published")
-
     def describe(self, definition: Definition) -> str:
         return f"A compressed Monte Carlo set: equally weighted replicas chosen from {definition.sources[0].name}"
 

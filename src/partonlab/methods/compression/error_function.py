@@ -28,6 +28,7 @@ _MOMENTS = 4
 _TERMS = 6
 _TRIALS = 1000
 _NORM_RANK = 840
+_LEAST_EIGENVALUE = 1e-13  # of the correlation matrix, beside its largest; smaller ones are not inverted
 
 # The annealing. It makes at least this many runs, each of which scores about this many candidate replicas.
 _RUNS = 4
@@ -53,6 +54,17 @@ def _correlated_points(flavours: int, points: int) -> Array:
     return marked
 
 
+def _whitening(rows: Array) -> Array:
+    """W [point, direction] such that WWᵀ is P⁻¹/Tr(P·P⁻¹), for the correlation matrix P of `rows` [member, point].
+
+    P is often nearly singular. It is never formed, since the rows' own singular values keep twice the digits.
+    """
+    deviations = rows - rows.mean(axis=0)
+    _, singular, directions = np.linalg.svd(deviations / np.linalg.norm(deviations, axis=0), full_matrices=False)
+    kept = singular**2 > _LEAST_EIGENVALUE * singular[0] ** 2
+    return np.asarray(directions[kept].T / singular[kept] / np.sqrt(kept.sum()))
+
+
 def _term_of_each_estimator(points: int) -> Array:
     """[estimator]: a number from 0 to 5, in the order of `ErrorFunction._estimators`."""
     lengths = [points] * _MOMENTS
@@ -69,9 +81,7 @@ class ErrorFunction:
         self._varies = prior.max(axis=0) > prior.min(axis=0)
         self._rows = columns(prior[:, self._varies])  # [member, point]
         self._marked = np.flatnonzero(_correlated_points(*prior.shape[1:])[self._varies])
-        correlations = np.atleast_2d(np.corrcoef(self._rows[:, self._marked].T))
-        inverse = np.linalg.pinv(correlations, rtol=1e-13, hermitian=True)
-        self._inverse = inverse / np.sum(inverse * correlations)
+        self._whitening = _whitening(self._rows[:, self._marked])
         self._targets = self._estimators(self._rows)
         # Each residual is (c − g) times its factor: 1/g for now, and 1/(g·√(6·norm)) once the norms are known.
         self._factors = np.divide(1, self._targets, out=np.zeros_like(self._targets), where=self._targets != 0)
@@ -101,7 +111,7 @@ class ErrorFunction:
         below = [(z <= edge).sum(axis=0, dtype=np.int32) for edge in _REGION_EDGES]
         regions = np.diff(below, axis=0, prepend=0, append=count) / count
         marked = z[:, self._marked]
-        trace = np.sum(marked @ self._inverse * marked) / (count - 1)
+        trace = np.sum((marked @ self._whitening) ** 2) / (count - 1)
         return np.concatenate([mean, sigma, skewness, kurtosis, *regions, [trace]])
 
     def residuals(self, rows: Array) -> Array:
@@ -122,7 +132,8 @@ class ErrorFunction:
         regions = np.diff(below, axis=0, prepend=0, append=1)
         marked = z[:, self._marked]
         correlations = marked.T @ marked / (len(z) - 1)
-        trace = np.sum(marked @ self._inverse * marked, axis=1) - marked**2 @ (self._inverse * correlations).sum(axis=0)
+        inverse = self._whitening @ self._whitening.T
+        trace = np.sum((marked @ self._whitening) ** 2, axis=1) - marked**2 @ (inverse * correlations).sum(axis=0)
         features = np.hstack([*regions, trace[:, None]])
         features -= features.mean(axis=0)
         return np.asarray(features * self._factors[_MOMENTS * z.shape[1] :] / self.size, dtype=np.float32)

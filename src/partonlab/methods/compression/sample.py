@@ -100,5 +100,8 @@ def informative(pdf: PdfSet, values: Array) -> Array:
 def published_deviations(prior: PdfSet, definition: Definition, scales: list[float]) -> list[Array]:
     """[deviation, point] at each scale, on the grid of MC2H and SMPDF: 100 x for the gluon and each light quark."""
     x = mixed_grid(*x_range(definition, up_to_one=True), 50, 50)
-    values = np.nan_to_num(evaluate(prior, flavours(definition, 3), x, scales))
+    values = evaluate(prior, flavours(definition, 3), x, scales)
+    values[:, ~np.isfinite(values).all(axis=0)] = 0  # where a ratio's denominator is zero
+    if not prior.errors.deviations(values).any():
+        raise nothing_to_keep(prior)
     return [columns(prior.errors.deviations(part)) for part in np.split(values, len(scales), axis=1)]
