@@ -249,6 +249,6 @@ def _read_page(path: Path) -> _Mailed:
         return readable[0]
     if seems_mailed:
         raise InputError(f"The archive in {path} cannot be read. {mail.ADVICE}")
-    if is_damaged or b"data-file=" in raw:
+    if is_damaged or ARCHIVE.encode() in raw:
         raise InputError(f"The archive in {path} is damaged.")
     raise InputError(f"{path} holds no partonlab archive. Give an output folder or its index.html.")
