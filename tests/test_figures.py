@@ -95,7 +95,7 @@ def test_figures_go_into_the_users_axes(sets):
     with pytest.raises(InputError, match="2 figures to draw, but `ax` has only 1"):
         API.plot_pdfs(pdfs=sets[:1], flavours=["g", "u"], npoints=5, ax=axes[2])
     draw_into(axes[2], [with_ratio(bands(), 2 + 0 * X, "Ratio")], (default_style(),), Palette())
-    assert figure.axes[-1].get_ylabel() == "Ratio" and (figure.axes[-1].lines[-1].get_ydata() == 0.5).all()
+    assert figure.axes[-1].get_ylabel() == "Ratio" and (figure.axes[-1].lines[1].get_ydata() == 0.5).all()
 
 
 def test_a_ratio_panel_divides_curves_and_data_and_only_adds_columns():

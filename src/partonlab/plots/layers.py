@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_rgb, to_rgba
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from partonlab.arrays import Array
 from partonlab.plots.colours import Palette, colours_of
@@ -22,6 +23,7 @@ _MARKERS = "osD^v<>PX"
 _HATCHES = ("", "///", "\\\\\\", "|||", "---", "xx", "..", "++")
 _BAND_OPACITY = 0.22
 _HATCH_STRENGTH = 0.72  # paler than the central lines, which must stand out from it
+_HATCH_LEVEL = 1.1  # matplotlib's zorder: above tinted areas, and below lines
 # Shares of the style's line width and marker size.
 _THIN = 0.45
 _SMALL = 0.65
@@ -129,12 +131,15 @@ def _draw_line(axes: Axes, curve: Curve, pen: Pen) -> Handle:
     if curve.band is None or not has_band(curve):
         return line
     low, high = map(along, curve.band)
-    if pen.hatch:
-        look = {"facecolor": "none", "edgecolor": pen.colour, "hatch": pen.hatch, "linewidth": thin, "zorder": 1.1}
-        look["hatchcolor"] = _paler(pen.colour, axes.get_facecolor())
-    else:
-        look = {"facecolor": to_rgba(pen.colour, _BAND_OPACITY), "linewidth": 0}
-    return axes.fill_between(x, low, high, **look), line
+    if not pen.hatch:
+        return axes.fill_between(x, low, high, facecolor=to_rgba(pen.colour, _BAND_OPACITY), linewidth=0), line
+    # The area's own edge would also run down each side of a gap.
+    outline = Line2D(np.r_[x, np.nan, x], np.r_[low, np.nan, high], color=pen.colour, linestyle="-", linewidth=thin)
+    axes.add_line(outline).set_zorder(_HATCH_LEVEL)
+    pale = _paler(pen.colour, axes.get_facecolor())
+    look: dict[str, Any] = {"facecolor": "none", "hatch": pen.hatch, "hatchcolor": pale}
+    axes.fill_between(x, low, high, linewidth=0, zorder=_HATCH_LEVEL, **look)
+    return Patch(edgecolor=pen.colour, linewidth=thin, **look), line
 
 
 def _draw_points(axes: Axes, curve: Curve, pen: Pen) -> Handle:

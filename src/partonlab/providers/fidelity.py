@@ -176,11 +176,12 @@ def _luminosities(reduction: Reduction, sqrts: float) -> list[Observable]:
     return [Luminosity(channel, sqrts, None, 12, lightest, heaviest, "log") for channel in ("gg", "gq", "qqbar")]
 
 
-def _described(observable: Observable) -> str:
+def _described(observable: Observable, name: str) -> str:
+    """The observable's name or label, with a luminosity's range of masses."""
     if not isinstance(observable, Luminosity):
-        return observable.name
+        return name
     masses = observable.bins.centres
-    return f"{observable.name}, {masses[0]:.0f} to {masses[-1]:.0f} GeV"
+    return f"{name}, {masses[0]:.0f} to {masses[-1]:.0f} GeV"
 
 
 def prediction_fidelity_table(
@@ -193,13 +194,15 @@ def prediction_fidelity_table(
 ) -> pd.DataFrame:
     """RMS errors of the mean and σ of three luminosities and of the `observables`, beside those of random subsets."""
     rows = []
+    labels = {}
     for reduction in reductions:
         for observable in (*_luminosities(reduction, sqrts), *observables):
             fitted, (of_prior, of_reduced) = observable.for_sets([reduction.prior, reduction.reduced], extrapolate)
             prior = Summary(reduction.prior.errors, of_prior)
             reduced = Summary(reduction.reduced.errors, of_reduced)
             errors = _beside_random(prior, reduced, random_subsets, seed)
-            row = reduction.about | {"observable": _described(fitted)}
+            row = reduction.about | {"observable": _described(fitted, fitted.name)}
+            labels[row["observable"]] = _described(fitted, fitted.label)
             for measure in ("mean", "sigma"):
                 row[measure] = errors[measure]["error"]
                 row[f"random_{measure}"] = errors[measure]["random_median"]
@@ -207,7 +210,7 @@ def prediction_fidelity_table(
             rows.append(row)
     show = [
         *_SET_COLUMNS,
-        Label("observable", "Observable"),
+        Label("observable", "Observable", labels),
         Number("mean", _HEADINGS["mean"], decimals=3),
         Number("random_mean", "Random subsets", decimals=3),
         Number("sigma", r"$\sigma$", beside="worst_sigma", percent=True, decimals=1),

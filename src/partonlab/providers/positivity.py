@@ -10,6 +10,7 @@ from partonlab.observables.signs import LARGEST_X, Signs, flavour_signs, luminos
 from partonlab.plots.description import Curve, Panel, Plot
 from partonlab.report.blocks import Note, table
 from partonlab.report.columns import Label, Number
+from partonlab.report.numbers import fixed
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import Flavour
 
@@ -101,14 +102,15 @@ def plot_positivity(pdf: PdfSet, set_signs: list[Signs], sqrts: float, xscale: s
 def positivity_notes(pdf: PdfSet, signed_scales: list[float]) -> list[Note]:
     """A warning if the central value of any parton is negative. A report that writes a set opens with it."""
     negative = [each for each in flavour_signs(pdf, signed_scales) if each.is_negative.any()]
-    clauses = []
-    for q, group in groupby(negative, lambda each: each.q):
-        rows = [_row(each) for each in group]
-        worst = min(rows, key=lambda row: row["lowest_pull"])
-        depth = f"down to {worst['lowest_pull']:.2f}σ, for" if np.isfinite(worst["lowest_pull"]) else "such as"
-        names = ", ".join(row["quantity"] for row in rows)
-        clauses.append(f"at {q:g} GeV for {names} ({depth} {worst['quantity']} at x = {worst['lowest_at']:.2g})")
-    if not clauses:
+    if not negative:
         return []
-    text = f"The central value of {pdf.label} is negative {'; '.join(clauses)}.".replace(" -", " −")
+    worst = min(map(_row, negative), key=lambda row: row["lowest_pull"])
+    scales = list(dict.fromkeys(f"{each.q:g}" for each in negative))
+    names = ", ".join(dict.fromkeys(each.name for each in negative))
+    depth = f"down to {fixed(worst['lowest_pull'], 2)}σ, for" if np.isfinite(worst["lowest_pull"]) else "such as"
+    place = f"x = {worst['lowest_at']:.2g}" + (f" and {worst['Q']:g} GeV" if len(scales) > 1 else "")
+    text = (
+        f"The central value of {pdf.label} is negative at {', '.join(scales)} GeV for {names} "
+        f"({depth} {worst['quantity']} at {place})."
+    )
     return [Note(text, is_warning=True)]
