@@ -108,9 +108,10 @@ def positivity_notes(pdf: PdfSet, signed_scales: list[float]) -> list[Note]:
     scales = list(dict.fromkeys(f"{each.q:g}" for each in negative))
     names = ", ".join(dict.fromkeys(each.name for each in negative))
     depth = f"down to {fixed(worst['lowest_pull'], 2)}σ, for" if np.isfinite(worst["lowest_pull"]) else "such as"
-    place = f"x = {worst['lowest_at']:.2g}" + (f" and {worst['Q']:g} GeV" if len(scales) > 1 else "")
-    text = (
-        f"The central value of {pdf.label} is negative at {', '.join(scales)} GeV for {names} "
-        f"({depth} {worst['quantity']} at {place})."
-    )
+    where = f"{scales[0]} GeV for"
+    place = f"x = {worst['lowest_at']:.2g}"
+    if len(scales) > 1:
+        where = f"{', '.join(scales[:-1])} and {scales[-1]} GeV, each time for some of"
+        place += f" and {worst['Q']:g} GeV"
+    text = f"The central value of {pdf.label} is negative at {where} {names} ({depth} {worst['quantity']} at {place})."
     return [Note(text, is_warning=True)]
