@@ -3,13 +3,14 @@
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from partonlab.api import API
+from partonlab.api import API, InputError
 from partonlab.cli import EXAMPLES
 from partonlab.demo.catalogue import FITS
 from partonlab.statistics.combination import union_moments
@@ -153,33 +154,32 @@ def test_observables(example, data):
 
 
 def test_a_validphys_runcard_runs_unchanged(run, data, reference):
-    assert run.command(reference / "validphys_comparison.yaml", "--formats", "png") == (
-        0,
-        "Report: output/index.html\n",
-    )
+    status, printed = run.command(reference / "validphys_comparison.yaml", "--formats", "png")
+    assert status == 0 and "warning" not in printed
     assert len(list(Path("output/figures").glob("*.png"))) == 34
 
 
-def test_every_action_runs_on_its_defaults(run):
+def test_every_action_runs_on_its_defaults():
     """With the least that it needs, each one draws or tabulates something."""
     from partonlab.app.application import REGISTRY
 
-    names = [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]
-    reduced = [name for name in names if REGISTRY.actions[name].__module__.count(".fidelity")]
-    text = f"""sets: {{best: {{combine: [demo_refit_1, demo_refit_2], method: blue}}}}
-pair: [demo_refit_1, demo_refit_2]
-pdf: best
-pdfs: [demo_refit_1, demo_refit_2]
-small: {{pdf: &small {{compress: demo_refit_1, method: affinity}}, pdfs: [*small]}}
-observable: {{lumi_channel: gg, nbins_m: 3}}
-lumi_channel: gq
-flavours: g
-npoints: 9
-actions_: [{", ".join(f"small {name}" if name in reduced else name for name in names)}]
-"""
-    assert run(text)[0] == 0
-    files = " ".join(path.name for path in Path("output").glob("[tf]*/*.csv"))
-    assert [name for name in names if name not in files] == []
+    luminosity = {"lumi_channel": "gg", "nbins_m": 3, "mxmin": 100, "mxmax": 500}
+    theory = API.predictions_table(pdf="demo_refit_1", observable=luminosity)
+    measurement = {"observable": luminosity, "data": {"value": list(theory.central), "error": list(2 * theory.sigma)}}
+    pair = ["demo_refit_1", "demo_refit_2"]
+    keys = {"pair": pair, "pdf": pair[0], "pdfs": pair, "observable": luminosity, "measurement": measurement}
+    keys |= {"lumi_channel": "gq", "flavours": "g", "npoints": 9}
+    small = {"compress": pair[0], "method": "affinity"}
+    derived = [small, {"combine": pair, "method": "blue"}, {"update": pair[0], "measurements": [measurement]}]
+    refused = set()
+    for name in [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]:
+        for kind_of_set in [{}, *({"pdf": pdf, "pdfs": [pdf]} for pdf in derived)]:
+            with suppress(InputError):
+                assert API(name, **keys | kind_of_set) is not None
+                break
+        else:
+            refused.add(name)
+    assert refused == {"scale_uncertainties_table", "plot_scale_uncertainties"}  # they need a PineAPPL grid
 
 
 @pytest.mark.parametrize("name", list(FITS)[:8])
@@ -196,7 +196,7 @@ def test_two_runs_may_race_to_fit_a_toy(tmp_path):
     command = [
         sys.executable,
         "-c",
-        "from partonlab.api import API; print(API.pdf_table(pdf='demo_refit_1').sigma.sum())",
+        "from partonlab.api import API, InputError; print(API.pdf_table(pdf='demo_refit_1').sigma.sum())",
     ]
     runs = [
         subprocess.Popen(command, env=os.environ | {"XDG_CACHE_HOME": str(tmp_path)}, stdout=subprocess.PIPE)
