@@ -5,17 +5,19 @@ With --more it also runs the slow `objective: published`, and other draws of the
 
 import json
 import os
+import subprocess
 import sys
+import tempfile
 import time
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import data_folder, report
+from harness import data_folder, first_release, report
 from scipy.stats import skew
 
 from partonlab import memo
-from partonlab.api import API, InputError
+from partonlab.api import API
 from partonlab.methods.compression import error_function, fidelity
 from partonlab.methods.compression.quantities.survey import unseen_x
 from partonlab.statistics.uncertainty import ErrorModel
@@ -30,6 +32,8 @@ GRIDS = {
     for path in sorted((data_folder() / folder).iterdir())
     if not path.name.startswith(("HERA", "H1"))
 }
+# Far beyond JAM21's range. Top pairs only reach a little beyond it.
+HIGH_SCALE_GRIDS = ("ATLAS_DY_7TEV_49FB_HIMASS", "PDF4LHC_DY_13_TEV_21_PHENO", "CMS_2JET_7TEV")
 CHARGE_PAIRS = [(name, name.replace("_WP", "_WM")) for name in GRIDS if "_WP" in name] + [
     ("CMS_T_13TEV", "CMS_TBAR_13TEV")
 ]
@@ -39,8 +43,7 @@ COMBINATIONS = {
     "Q0": 50,
 }
 FAMILIES = ("bins", "asymmetries and shapes", "flavour combinations")
-# Release 0.1.0's errors of σ in percent: (RMS, worst) of cmc to 100 by family, and the RMS of mc2h to 30 on flavours.
-FIRST_CMC = ((3.3, 8), (4.5, 10), (7.7, 29))
+# Release 0.1.0's RMS error of σ on single flavours with mc2h to 30, in percent.
 FIRST_MC2H = {"combined": 3.0, NNPDF: 3.7, JAM: 0.8}
 
 
@@ -56,13 +59,8 @@ def reduced(prior, **options):
 @cache
 def computed(pdf):
     """[member, quantity] for each of FAMILIES, from the grids that lie within the set's range."""
-    bins = {}
-    for name, path in GRIDS.items():
-        try:
-            bins[name] = API.prediction_values(observable=path, pdf=pdf)
-        except InputError as error:
-            if "range" not in str(error):
-                raise
+    names = [name for name in GRIDS if pdf.domain.qmax > 5000 or name not in HIGH_SCALE_GRIDS]
+    bins = {name: API.prediction_values(observable=GRIDS[name], pdf=pdf, extrapolate=True) for name in names}
     shapes = [values / values.sum(axis=1, keepdims=True) for values in bins.values() if values.shape[1] > 1]
     shapes += [(bins[p] - bins[m]) / (bins[p] + bins[m]) for p, m in CHARGE_PAIRS if p in bins and m in bins]
     combinations = API.member_values(pdf=pdf, **COMBINATIONS).reshape(pdf.members, -1)
@@ -85,13 +83,23 @@ def random_members(prior, size):
     return [1 + rng.choice(prior.errors.count, size, replace=False) for _ in range(101)]
 
 
+def first_release_members(prior, size):
+    """The members that release 0.1.0's cmc chooses from the same replicas."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = API.write_set(pdf=prior, set_name="prior", output_path=scratch)
+        chosen = f"API.pdf(pdf={ {'compress': str(folder), 'size': size} }).recipe.copies.tolist()"
+        command = [sys.executable, "-c", f"from partonlab.api import API; print({chosen})"]
+        return json.loads(subprocess.check_output(command, env=first_release(scratch), text=True).splitlines()[-1])
+
+
+def subset_errors(prior, members):
+    """The same as `sigma_errors`, for these members of the prior."""
+    ratios = [whole[members].std(axis=0, ddof=1) / prior.errors.sigma(whole) for whole in computed(prior)]
+    return [rms_and_worst(each - 1) for each in ratios]
+
+
 def random_errors(prior, size):
-    """The same for the median random subset."""
-    trials = [
-        [rms_and_worst(whole[members].std(axis=0, ddof=1) / prior.errors.sigma(whole) - 1) for whole in computed(prior)]
-        for members in random_members(prior, size)
-    ]
-    return np.median(trials, axis=0)
+    return np.median([subset_errors(prior, members) for members in random_members(prior, size)], axis=0)
 
 
 def show(title, pdf, targets):
@@ -134,7 +142,8 @@ def combined_prior(seed):
     hundred = reduced(prior, size=100)
     show(f"{name}, cmc to 100; beyond bins, against half a random subset's", hundred, targets)
     skewness(hundred)
-    show(f"{name}, weighted to 50, against 0.1.0's cmc to 100", reduced(prior, method="weighted", size=50), FIRST_CMC)
+    targets = subset_errors(prior, first_release_members(prior, 100))
+    show(f"{name}, weighted to 50, against 0.1.0's cmc to 100", reduced(prior, method="weighted", size=50), targets)
     show(f"{name}, meta to 30", reduced(prior, method="meta"), [(5, None), (None, None), (None, None)])
 
 

@@ -40,7 +40,7 @@ def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypa
     covariance = np.cov(z.T, aweights=weights, ddof=0)
     sigma = np.sqrt(np.diag(covariance))
     rho_error = covariance / np.outer(sigma, sigma) - np.corrcoef(z.T)
-    expected = 0.2 * np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.1 * np.mean(rho_error**2)
+    expected = 0.2 * np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.16 * np.mean(rho_error**2)
     assert weights @ kernel_of(z) @ weights == pytest.approx(expected, rel=2e-3, abs=0)
 
 
@@ -51,7 +51,7 @@ def test_the_searches_find_the_optimum_of_a_small_problem(seed):
     assert tuple(cmc.select_equal(kernel, 4, rng, np.zeros((13, 0)))) == min(
         blocks, key=lambda subset: blocks[subset].sum()
     )
-    chosen, weights = weighted.select_weighted(kernel, 4, rng)
+    chosen, weights = weighted.select_weighted(kernel, 4, rng, np.zeros((13, 0)))
     solutions = (np.linalg.solve(block, np.ones(4)) for block in blocks.values())
     optimum = min(1 / solution.sum() for solution in solutions if solution.min() > 0)
     block = blocks[tuple(chosen)]

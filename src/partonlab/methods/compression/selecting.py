@@ -17,8 +17,8 @@ _PAIRED_OTHERS = 120
 # Beyond this kurtosis a few replicas decide a quantity's σ, which then costs more to keep than it is worth.
 _HEAVY_TAILS = 4.0
 # The groups nearest to real cross sections. Beyond this error of σ, one of them counts more than in proportion.
-_WATCHED = (series.TOTALS, series.BOSONS, series.OBSERVABLES)
-_LARGE_ERROR = 0.02
+_WATCHED = (series.TOTALS, series.JETS, series.BOSONS, series.BOSON_SHAPES, series.OBSERVABLES)
+_LARGE_ERROR = 0.0125
 
 
 def _spread_over(chosen: Array, count: int) -> Array:

@@ -43,7 +43,9 @@ class Weighted(Selection):
         if definition["size"] is None:
             replicas, weights = _within_tolerance(definition, problem)
         else:
-            replicas, weights = select_weighted(problem.kernel(), definition["size"], definition.random())
+            replicas, weights = select_weighted(
+                problem.kernel(), definition["size"], definition.random(), problem.watched()
+            )
         return {"replicas": replicas, "weights": weights}
 
     def describe(self, definition: Definition) -> str:
@@ -55,10 +57,11 @@ def _within_tolerance(definition: Definition, problem: Problem) -> tuple[Array, 
     (prior,) = definition.sources
     tolerance = definition["tolerance"]
     kernel = problem.kernel()
+    watched = problem.watched()
     found: dict[int, tuple[Array, Array]] = {}
 
     def is_enough(size: int) -> bool:
-        found[size] = select_weighted(kernel, size, definition.random())
+        found[size] = select_weighted(kernel, size, definition.random(), watched)
         error = problem.largest_error(*found[size])
         if error > tolerance and size == len(kernel):
             raise InputError(

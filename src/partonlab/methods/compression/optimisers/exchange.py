@@ -12,16 +12,17 @@ The new replica's weight is residual/novelty, so one with a negative residual is
 import numpy as np
 
 from partonlab.arrays import Array
-from partonlab.methods.compression.optimisers.swaps import search_steps
+from partonlab.methods.compression.optimisers.swaps import fourth_powers, search_steps
 
 # Added to G's diagonal. It keeps duplicate replicas from making the fit singular, and weights from cancelling one
 # another's errors.
 _RIDGE = 1e-4
 _LEAST_SHARE = 0.01  # of an equal weight
 # Candidate swaps scored in all. A step costs size²·replicas, so above the size given here fewer still are scored.
-_WORK = 6e7
+_WORK = 1.2e8
 _SIZE_AT_FULL_WORK = 100
-_MOST_STEPS = 1500
+_MOST_STEPS = 4000
+_STEPS_A_SLOT = 80  # a small selection needs fewer
 _LONGEST_BAR = 40  # steps for which a replica that left may not return
 
 
@@ -57,32 +58,35 @@ def _grow(kernel: Array, size: int) -> Array:
     return chosen
 
 
-def _exchange(kernel: Array, chosen: Array, rng: np.random.Generator) -> Array:
+def _exchange(kernel: Array, chosen: Array, rng: np.random.Generator, watched: Array) -> Array:
     """Improve a selection by a tabu search over swaps, with the weights refitted for each candidate.
 
     With A = G_SS⁻¹ and P = A·G_S [slot, replica], emptying slot s raises the minimum by w_s²/A_ss, adds
     P_sn·w_s/A_ss to the residual of every replica n, and adds P_sn²/A_ss to its novelty. So all swaps are scored at
-    once. The result is the best selection met whose weights are all positive.
+    once. The result is the best selection met whose weights are all positive, with `watched` as in `swaps.py`.
     """
     size = len(chosen)
     replicas = len(kernel)
     rows = _rows(kernel, chosen)
     diagonal = np.diagonal(kernel).astype(float) + 1 + _RIDGE
     best = chosen.copy()
-    highest_sum = -np.inf
+    lowest_error = np.inf
     barred_until = np.zeros(replicas)
     barred_until[chosen] = np.inf  # no replica is chosen twice
     longest_bar = min(_LONGEST_BAR, (replicas - size) // 2)
 
     affordable_steps = int(_SIZE_AT_FULL_WORK * _WORK / (size**2 * replicas)) + 1
-    for step in range(min(search_steps(size, replicas, _WORK, _MOST_STEPS), affordable_steps)):
+    most_steps = min(_MOST_STEPS, _STEPS_A_SLOT * size, affordable_steps)
+    for step in range(search_steps(size, replicas, _WORK, most_steps)):
         inverse = np.linalg.inv(rows[:, chosen])
         weights = inverse.sum(axis=1)
         pivots = np.diagonal(inverse)
         all_positive = weights.min() > 0
-        if all_positive and weights.sum() > highest_sum:
+        # With the weights scaled to sum to one, wᵀKw is 1/Σw − 1.
+        error = 1 / weights.sum() - 1 + fourth_powers(weights / weights.sum() @ watched[chosen])
+        if all_positive and error < lowest_error:
             best = chosen.copy()
-            highest_sum = weights.sum()
+            lowest_error = error
 
         # [slot, replica]: the gain of each replica, were that slot emptied.
         projections = inverse @ rows
@@ -99,7 +103,7 @@ def _exchange(kernel: Array, chosen: Array, rng: np.random.Generator) -> Array:
         chosen[slot] = entering[slot]
         barred_until[chosen[slot]] = np.inf
         rows[slot] = _rows(kernel, chosen[slot : slot + 1])
-    return best if highest_sum > 0 else chosen
+    return best if lowest_error < np.inf else chosen
 
 
 def _fit_weights(gram: Array) -> Array:
@@ -118,9 +122,9 @@ def _fit_weights(gram: Array) -> Array:
     return np.asarray(weights / weights.sum())
 
 
-def select_weighted(kernel: Array, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+def select_weighted(kernel: Array, size: int, rng: np.random.Generator, watched: Array) -> tuple[Array, Array]:
     """The positions of `size` replicas, in order, and their weights."""
     chosen = np.arange(size)
     if size < len(kernel):
-        chosen = np.sort(_exchange(kernel, _grow(kernel, size), rng))
+        chosen = np.sort(_exchange(kernel, _grow(kernel, size), rng, watched))
     return chosen, _fit_weights(_rows(kernel, chosen)[:, chosen])

@@ -19,7 +19,7 @@ from partonlab.arrays import Array
 # The importance of each mean squared error, beside that of σ. Means are far easier to keep than σ.
 _MEAN = 0.2
 _SKEWNESS = 0.008
-_CORRELATION = 0.1
+_CORRELATION = 0.16
 _BLOCK = 1000  # rows of K made at a time
 
 

@@ -45,11 +45,16 @@ def _grow(kernel: Array, size: int) -> tuple[Array, Array]:
     return chosen, gradient
 
 
+def fourth_powers(means: Array) -> float:
+    """Their sum."""
+    squares = means * means
+    return float(squares @ squares)
+
+
 def _error(gradients: Array, watched_sums: Array) -> float:
     """wᵀKw, from g at the chosen replicas [slot], plus the fourth powers of the watched features' means."""
     size = len(gradients)
-    squares = (watched_sums / size) ** 2
-    return float(gradients.sum() / size**2 + squares @ squares)
+    return float(gradients.sum() / size**2 + fourth_powers(watched_sums / size))
 
 
 def select_equal(kernel: Array, size: int, rng: np.random.Generator, watched: Array) -> Array:

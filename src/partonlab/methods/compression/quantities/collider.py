@@ -19,6 +19,8 @@ _CABIBBO = 0.05  # sin²θ_C
 # The squared couplings of up-type and of down-type quarks: v² + a² to the Z, and the charge to the photon.
 _Z_COUPLINGS = (0.29, 0.37)
 _PHOTON_COUPLINGS = (4 / 9, 1 / 9)
+_QUARK_COLOUR = 4 / 9  # how strongly a quark scatters into jets, beside a gluon
+_QUARKS_TO_TOPS = 2.0  # roughly σ(qq̄ → tt̄)/σ(gg → tt̄) near the threshold
 
 CENTRAL = 2.5  # the largest rapidity in ATLAS's and CMS's trackers
 _FORWARD = (2.0, 4.5)  # the range of LHCb
@@ -28,9 +30,10 @@ _LARGEST_X = 0.85
 _LEPTON_REACH = 1.05
 _LEPTON_BIN = 0.25
 
+_JETS = "jj"
 _BOSON_CHANNELS = ("W^+", "W^-", "Z")
 _RATIOS = (("W^+", "W^-"), ("Z", "W^+"), ("Z", "W^-"), ("sg", r"\bar{s}g"), ("ub", "db"))
-_SHAPED_CHANNELS = (*_BOSON_CHANNELS, "gg", "gq", "qq", "sg")
+_SHAPED_CHANNELS = (*_BOSON_CHANNELS, _JETS, "gg", "gq", "qq", "sg")
 _T_CHANNELS = ("qq", "ub", "db")  # vector-boson fusion and single tops
 
 
@@ -58,10 +61,11 @@ class Collision:
         return rf"$M$ = {self.mass:.0f} GeV, $\sqrt{{s}}$ = {self.sqrts / 1000:g} TeV"
 
 
-def _channels(partons: Mapping[int, Array]) -> dict[str, Array]:
+def _channels(partons: Mapping[int, Array], alphas: Array) -> dict[str, Array]:
     """[row, rapidity] for each channel, by its TeX, with the first parton of each pair taken from the first beam.
 
-    `partons` gives x·f [row, rapidity] for each code. One that it lacks is zero.
+    `partons` gives x·f [row, rapidity] for each code. One that it lacks is zero. `alphas` is [row]: the members
+    of a combined set may differ in it, which is then much of the uncertainty of jets and top pairs.
     """
     zero = np.zeros_like(next(iter(partons.values())))
     f: Mapping[int, Array] = defaultdict(lambda: zero, partons)
@@ -75,7 +79,11 @@ def _channels(partons: Mapping[int, Array]) -> dict[str, Array]:
 
     up_type = pair(f[2], f[-2]) + pair(f[4], f[-4])
     down_type = pair(f[1], f[-1]) + pair(f[3], f[-3]) + pair(f[5], f[-5])
+    scatterers = f[GLUON] + _QUARK_COLOUR * quarks
+    top_pairs = pair(f[GLUON], f[GLUON]) / 2 + _QUARKS_TO_TOPS * (up_type + down_type)
     return {
+        _JETS: alphas[:, None] ** 2 * pair(scatterers, scatterers),
+        r"t\bar{t}": alphas[:, None] ** 2 * top_pairs,
         "gg": pair(f[GLUON], f[GLUON]),
         "gq": pair(quarks, f[GLUON]),
         "qq": pair(quarks, quarks),
@@ -125,9 +133,14 @@ def _leptons(collision: Collision, channels: Mapping[str, Array]) -> Iterator[Se
     yield Series(series.BOSON_SHAPES, "the charge ratio of $W$ leptons", place, eta, charge_ratio)
 
 
-def at_one_mass(collision: Collision, partons: Mapping[int, Array]) -> tuple[list[Series], dict[str, Array]]:
-    """The quantities at one mass, and each channel's integral over rapidity [row]. `partons` is as in `_channels`."""
-    channels = _channels(partons)
+def at_one_mass(
+    collision: Collision, partons: Mapping[int, Array], alphas: Array
+) -> tuple[list[Series], dict[str, Array]]:
+    """The quantities at one mass, and each channel's integral over rapidity [row].
+
+    The PDFs are as in `_channels`.
+    """
+    channels = _channels(partons, alphas)
     if collision.is_boson:
         channels = {name: channels[name] for name in _BOSON_CHANNELS}
     positive = slice(collision.steps, None)
@@ -148,7 +161,8 @@ def at_one_mass(collision: Collision, partons: Mapping[int, Array]) -> tuple[lis
 
     found = []
     for name, values in in_rapidity.items():
-        found.append(Series(luminosities, f"the ${name}$ luminosity", place, y[shown], values[:, shown]))
+        group = series.JETS if name == _JETS else luminosities
+        found.append(Series(group, f"the ${name}$ luminosity", place, y[shown], values[:, shown]))
         if name in _SHAPED_CHANNELS:
             shape = _normalised(values, y < CENTRAL)[:, shown]
             found.append(Series(shapes, f"the shape of the ${name}$ luminosity", place, y[shown], shape))

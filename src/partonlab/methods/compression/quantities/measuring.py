@@ -102,7 +102,7 @@ class Quantities:
 
     def values_for(self, pdf: PdfSet) -> Array:
         """[member, quantity]: another set's values, less the prior's centre and over the prior's σ."""
-        batches = self.survey.series(pdf.scan(self.survey.codes, self.survey.requests, self.extrapolate))
+        batches = self.survey.series(self.survey.tables(pdf, self.extrapolate))
         of_survey = (each.values for batch in batches for each in batch)
         predictions = (observable.values(pdf, self.extrapolate) for observable in self.observables)
         found = zip(self.blocks, chain(of_survey, predictions), strict=True)
@@ -168,7 +168,7 @@ def measure(
     Replicas are judged on their own values. The directions of a Hessian set are fitted to quantities that are
     `linearised` about the centre.
     """
-    tables = (_with_small_steps(prior, table) for table in prior.scan(survey.codes, survey.requests, extrapolate))
+    tables = (_with_small_steps(prior, table) for table in survey.tables(prior, extrapolate))
     blocks = []
     parts: list[Array] = []
     left_out = 0

@@ -39,11 +39,12 @@ IN_RAPIDITY = Group("luminosities in rapidity", Family.LUMINOSITIES, 1.5)
 TOTALS = Group("luminosities", Family.LUMINOSITIES, 3.0)
 RATIOS = Group("ratios of luminosities", Family.SHAPES, 0.5)
 SHAPES = Group("shapes of luminosities", Family.SHAPES, 0.5)
+JETS = Group("jets in rapidity", Family.LUMINOSITIES, 0.75)
 # W and Z production are measured far better than anything else, so they count apart from the scan in mass.
 BOSONS = Group("W and Z", Family.LUMINOSITIES, 1.0)
 BOSON_SHAPES = Group("ratios and shapes of W and Z", Family.SHAPES, 2.0)
-# Ten times all the others together.
-OBSERVABLES = Group("observables", Family.OBSERVABLES, 125.0)
+# About ten times all the others together.
+OBSERVABLES = Group("observables", Family.OBSERVABLES, 130.0)
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,17 @@ nucleus that is given at collider scales has luminosities.
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.errors import InputError
 from partonlab.methods.compression import sample
 from partonlab.methods.compression.quantities import collider, series
 from partonlab.methods.compression.quantities.collider import Collision
 from partonlab.methods.compression.quantities.series import Group, Series
-from partonlab.sets.base import PdfSet, Request
+from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, flavour, rotate
 from partonlab.sets.lhapdf.layout import Domain
@@ -78,13 +80,18 @@ class Survey:
         in_slices = codes_of(element for each in self.slices for element in each.flavours)
         return list(dict.fromkeys([*self.beam, *in_slices]))
 
-    @property
-    def requests(self) -> list[Request]:
-        along_x = [(np.array(each.x), each.q) for each in self.slices]
-        return along_x + [(collision.x, collision.q) for collision in self.collisions]
+    def tables(self, pdf: PdfSet, extrapolate: bool) -> Iterator[Array]:
+        """x·f [member, code, x] for each slice, and then for each collision, where α_s follows the last code."""
+        requests = [(np.array(each.x), each.q) for each in self.slices]
+        requests += [(collision.x, collision.q) for collision in self.collisions]
+        tables = pdf.scan(self.codes, requests, extrapolate)
+        yield from islice(tables, len(self.slices))
+        couplings = _couplings(pdf, [collision.q for collision in self.collisions])
+        for table, alphas in zip(tables, couplings.T, strict=True):
+            yield np.concatenate([table, np.broadcast_to(alphas[:, None, None], table[:, :1].shape)], axis=1)
 
     def series(self, tables: Iterable[Array]) -> Iterator[list[Series]]:
-        """The quantities, a few at a time, from x·f [row, code, x] at each of the `requests` in turn."""
+        """The quantities, a few at a time, from `tables` with any rows in place of the members."""
         tables = iter(tables)
         for each in self.slices:
             yield self._along_x(each, next(tables))
@@ -94,7 +101,7 @@ class Survey:
         for collision in self.collisions:
             table = next(tables)
             partons = {code: np.ascontiguousarray(table[:, row]) for row, code in enumerate(self.beam)}
-            found, integrals = collider.at_one_mass(collision, partons)
+            found, integrals = collider.at_one_mass(collision, partons, alphas=table[:, -1, 0])
             yield found
             if not collision.is_boson:
                 totals.append(integrals)
@@ -114,6 +121,14 @@ class Survey:
             magnitude = np.sum(terms, axis=0) if len(terms) > 1 else None
             found.append(Series(where.group, f"${element.tex}$", place, np.array(where.x), values[:, row], magnitude))
         return found
+
+
+def _couplings(pdf: PdfSet, scales: list[float]) -> Array:
+    """α_s [member, scale]. Only its spread matters, so a set whose α_s cannot be had is still compressed and judged."""
+    try:
+        return pdf.alphas(scales) if scales else np.ones((pdf.members, 0))
+    except InputError:
+        return np.ones((pdf.members, len(scales)))
 
 
 def _beam(elements: Sequence[Flavour]) -> tuple[int, ...]:
