@@ -1,5 +1,7 @@
 """What the benchmarks share: timing whole processes, and printing each figure beside its target."""
 
+import compileall
+import importlib.util
 import json
 import os
 import subprocess
@@ -8,6 +10,10 @@ import time
 from pathlib import Path
 
 import psutil
+
+# pip compiles a package's modules when it installs them. A checkout may lack those files, and compiling ours takes
+# longer than a short run.
+compileall.compile_dir(Path(importlib.util.find_spec("partonlab").origin).parent, quiet=2)
 
 
 def data_folder():
@@ -69,6 +75,7 @@ def first_release(folder):
     repository = Path(__file__).absolute().parent.parent
     sources = subprocess.check_output(["git", "-C", repository, "archive", "eb489b3", "src"])
     subprocess.run(["tar", "-x", "-C", folder], input=sources, check=True)
+    compileall.compile_dir(Path(folder, "src"), quiet=2)
     return os.environ | {"PYTHONPATH": str(Path(folder, "src").absolute())}
 
 

@@ -43,11 +43,6 @@ def without_downloads(folder):
     return os.environ | {"XDG_CONFIG_HOME": str(folder)}
 
 
-def as_installed(folder):
-    """An environment in which Python keeps its compiled modules, as it does for an installed package."""
-    return os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
-
-
 def seconds(command, **options):
     """The time that a process takes, and its CPU time."""
     before = os.times()
@@ -60,7 +55,7 @@ def compare(grid, target, folder):
     path = f"{data_folder() / grid}.pineappl.lz4"
     runcard = {"pdf": SET, "observable": path, "extrapolate": True, "actions_": ["predictions_table"]}
     (folder / "card.yaml").write_text(json.dumps(runcard))
-    runs = [seconds(partonlab("card.yaml"), cwd=folder, env=as_installed(folder)) for _ in range(2)]
+    runs = [seconds(partonlab("card.yaml"), cwd=folder) for _ in range(3)]
     ours, our_cpu = np.min(runs, axis=0)
     theirs, their_cpu = seconds(["pineappl", "uncert", "--conv-fun", path, SET], env=without_downloads(folder))
     times = f"{ours:.2f} s against {theirs:.1f} s; CPU {our_cpu:.2f} s, {their_cpu:.1f} s"
