@@ -4,14 +4,25 @@ import gc
 import os
 import sys
 
-# A run first makes some 150,000 lasting objects, by importing. Python looks for garbage after every 700, which took a
-# tenth of a short run. Older objects are then looked at more often than by default, so figures do not pile up.
+# Importing makes up to this many lasting objects. Python would look for garbage after every 700, which takes a sixth of
+# a short run and finds next to none.
+_OBJECTS_OF_IMPORTS = 400_000
+# After that, older objects are looked at more often than by default, so that figures do not pile up.
 _COLLECTION_THRESHOLDS = (50_000, 2, 2)
+
+
+def _after_first_collection(phase: str, _: object) -> None:
+    """What has lasted so far is mostly modules, and is left out of all later collections."""
+    if phase == "stop":
+        gc.callbacks.remove(_after_first_collection)
+        gc.freeze()
+        gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
 
 def command() -> None:
     """Run the command line, with the settings that suit a process of our own but not a caller's."""
-    gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    gc.set_threshold(_OBJECTS_OF_IMPORTS)
+    gc.callbacks.append(_after_first_collection)
     # Tasks run on one BLAS thread, so there is no need to start one a core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from partonlab.cli import main
