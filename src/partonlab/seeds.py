@@ -1,8 +1,10 @@
 """Random numbers that depend on the seed and on what is computed, and on nothing else."""
 
 import hashlib
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 
 def digest(*parts: object) -> str:
@@ -10,6 +12,8 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def generator(seed: int, *purpose: object) -> np.random.Generator:
+def generator(seed: int, *purpose: object) -> "Generator":
     """A generator of its own for each seed and purpose, so that no draw depends on what was drawn before."""
-    return np.random.default_rng(int(digest(seed, *purpose), 16))
+    from numpy.random import default_rng  # `--help` comes through this module, and should not wait for NumPy
+
+    return default_rng(int(digest(seed, *purpose), 16))
