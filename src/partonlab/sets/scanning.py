@@ -90,11 +90,15 @@ class Scanner:
     clipping: Clipping = Clipping.AFTER_INTERPOLATION
 
     def rules(self) -> list[Evaluator]:
-        """Each member's knots and rules. Every file is looked at."""
+        """Each member's knots and rules. Every file is looked at, unless an earlier scan has done so."""
         lowest = _Pass((), (self.typical.domain.qmin,), keeps_knots=True)
+
+        def groups_of(batch: range) -> list[_Group]:
+            return memo.grids.get(self._key_of(batch)) or self._remembered(lowest, batch)
+
         by_position = {
             position: group.evaluator
-            for groups in in_threads(partial(self._remembered, lowest), self._batches())
+            for groups in in_threads(groups_of, self._batches())
             for group in groups
             for position in group.positions
         }
