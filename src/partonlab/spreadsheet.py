@@ -111,7 +111,8 @@ def read_sheet(files: InputFiles, is_heading: Callable[[str], bool] = lambda cel
     body = {number: row for number, row in rows.items() if number >= first_line and row != header}
     body = _without_notes(body)
 
-    if delimiter == "," and header is None:
+    is_named = header is not None and any(map(is_heading, header))
+    if delimiter == "," and not is_named and _could_be_one_heading(lines.get(header_line or 0, ""), lines[first_line]):
         _require_separating_commas(body, str(path))
     return _rectangular(str(path), header, body, len(typical))
 
@@ -234,13 +235,19 @@ def _without_notes(rows: Rows) -> Rows:
     return kept
 
 
+def _could_be_one_heading(header: str, row: str) -> bool:
+    """Whether the line above the rows, if there is one, may have its commas as punctuation: `Cross section, pb`."""
+    _, *others = header.split(",")
+    return _is_units([cell.strip() for cell in others]) or (", " in header and ", " not in row)
+
+
 def _require_separating_commas(rows: Rows, path: str) -> None:
     """`12,43` is one number or two. A header or a decimal point tells which."""
     if not any("." in cell or "," in cell for row in rows.values() for cell in row):
         line, row = next(iter(rows.items()))
         raise InputError(
             f"The commas in '{','.join(row):.40}' could be decimal marks or separate columns. "
-            "Save the table with decimal points, or give each column a heading.",
+            "Save the table with decimal points, or give each column a heading, as in `W,Z`.",
             where=f"{path}:{line}",
         )
 

@@ -139,11 +139,11 @@ def _counts_rows(column: Array) -> bool:
 
 
 def _looks_like_numbering(column: Array) -> bool:
-    """True for the rows' numbers, also with a few missing or repeated, and for consecutive LHAPDF IDs."""
+    """True for the rows' numbers, also with a few missing or repeated, and for a run of LHAPDF IDs."""
     rows = len(column)
     if rows < 3 or not np.array_equal(column, column.round()):  # two rows show no pattern
         return False
-    if column[0] >= _LOWEST_ID and (np.diff(column) == 1).all():
+    if column.min() >= _LOWEST_ID and (np.diff(np.sort(column)) == 1).all():
         return True
     faults = rows * _FAULTY_SHARE
     is_in_range = column.min() in (0, 1) and np.ptp(column) <= rows - 1 + faults
