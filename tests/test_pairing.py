@@ -271,6 +271,16 @@ def test_saved_pseudodata_that_disagree_refuse_a_pair(is_diagonal, saved, refusa
     assert "did not share" in API.pairing_notes(pair=pair, pairing="replica_id")[0]
 
 
+def test_a_disagreement_in_a_data_set_of_small_values_refuses_a_pair():
+    pair = two_fits()
+    for fit, jet in zip(pair, (1.2e-5, 1.5e-5), strict=True):
+        rows = [f"DY\tW\t{point}\t{5e5 + point}" for point in range(5)] + [f"JETS\tJET\t0\t{jet}"]
+        path = Path(fit, "nnfit/replica_1/datacuts_theory_fitting_training_pseudodata.csv")
+        path.write_text("\n".join(["group\tdataset\tid\treplica 1", *rows]))
+    with pytest.raises(InputError, match="1 of 6 values differ"):
+        API.pair(pair=pair)
+
+
 def test_saved_pseudodata_that_agree_are_proof():
     pair = two_fits(second="new_in_n3fit: 1\n")
     for fit in pair:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from partonlab import memo
+from partonlab.arrays import Array
 from partonlab.files import InputFiles
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 # Five significant digits survive any way of saving, and another machine's linear algebra. Other draws differ by σ.
 _RELATIVE_ROUNDING = 1e-4
 # A value near zero is a difference of larger ones. An eigenmode is in units of the points' errors; a point has
-# units of its own, so there this is a share of the typical value.
+# units of its own, so there this is a share of the typical value in its data set.
 _EIGENMODE_ROUNDING = 1e-4
 _POINT_ROUNDING = 1e-6
 _SEPARATOR = re.compile(r"[\t,]")
@@ -72,17 +73,28 @@ def _difference(ours: dict[tuple[str, ...], float], theirs: dict[tuple[str, ...]
     if ours.keys() == theirs.keys():
         a = np.array(list(ours.values()))
         b = np.array([theirs[name] for name in ours])
+        typical = _typical_sizes(ours)
     elif len(ours) == len(theirs) and _point_numbers(ours) == _point_numbers(theirs) and not is_diagonal:
         # NNPDF has renamed its data sets, so the same points may go by other names.
         a = np.sort(list(ours.values()))
         b = np.sort(list(theirs.values()))
+        typical = _typical_sizes(ours)[np.argsort(list(ours.values()))]
     else:
         return "they hold different points"
     if is_diagonal:
         is_equal = np.isclose(np.abs(a), np.abs(b), _RELATIVE_ROUNDING, _EIGENMODE_ROUNDING)
     else:
-        is_equal = np.isclose(a, b, _RELATIVE_ROUNDING, _POINT_ROUNDING * np.median(np.abs(a)))
+        is_equal = np.isclose(a, b, _RELATIVE_ROUNDING, _POINT_ROUNDING * typical)
     return None if is_equal.all() else f"{np.sum(~is_equal)} of {len(a)} values differ"
+
+
+def _typical_sizes(rows: dict[tuple[str, ...], float]) -> Array:
+    """[row]: the median size of the values in its data set. Those of one fit span ten powers of ten."""
+    by_data_set: dict[tuple[str, ...], list[float]] = {}
+    for name, value in rows.items():
+        by_data_set.setdefault(name[:-1], []).append(abs(value))
+    medians = {data_set: np.median(sizes) for data_set, sizes in by_data_set.items()}
+    return np.array([medians[name[:-1]] for name in rows])
 
 
 def _point_numbers(rows: dict[tuple[str, ...], float]) -> list[tuple[str, ...]]:
