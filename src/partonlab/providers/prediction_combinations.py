@@ -37,8 +37,11 @@ def _caption(pdfs: list[PdfSet], pairing: Pairing | None) -> str:
     return f"{', '.join(pdf.label for pdf in pdfs)} combined bin by bin, with 1σ.{warning}"
 
 
-def _spelled(method: str) -> str:
-    return method.replace("blue", "BLUE")
+def _spelled(estimate: str, methods: list[Combination]) -> str:
+    """An estimate's name, which starts with its method's, with that method's title."""
+    name, comma, variant = estimate.partition(",")
+    titles = {method.name: method.title for method in methods} | {_UNION.name: "PDF4LHC"}
+    return f"{titles.get(name, name)}{comma}{variant}"
 
 
 def combined_predictions_table(
@@ -59,7 +62,7 @@ def combined_predictions_table(
     show: list[Label | Number] = [*bin_labels(observable.bins), Number("central", "Prediction", error="sigma")]
     if len(found) > 1:
         show.append(Number("sigma_over_pdf4lhc", "σ over PDF4LHC's", decimals=2))
-    methods = Label("method", "Method", {method: _spelled(method) for method in found} | {_UNION.name: "PDF4LHC"})
+    methods = Label("method", "Method", {method: _spelled(method, combination_methods) for method in found})
     caption = f"{observable.label}: {_caption(pdfs, combined_pairing)}"
     return table(pd.concat(frames, ignore_index=True), caption, show, across=methods)
 
@@ -80,7 +83,9 @@ def plot_combined_predictions(
     curves = []
     for position, (method, (central, sigma)) in enumerate(found.items()):
         error = ratio(sigma, np.abs(unit))
-        curve = error_band(_spelled(method), bins.centres, ratio(central, unit), error, position, dash=position)
+        # The CSV file's columns are named after these labels, and there the union goes by its name.
+        label = method if position == 0 else _spelled(method, combination_methods)
+        curve = error_band(label, bins.centres, ratio(central, unit), error, position, dash=position)
         if position > 0 and len(bins) > 1:  # the bands would all but coincide, so only the first is shaded
             curve = replace(curve, band=None, sigma=error)
         curves.append(replace(curve, **binned(bins)))
