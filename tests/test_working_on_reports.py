@@ -96,7 +96,12 @@ def test_a_diff_lists_what_changed_and_overlays_the_largest_change_first(run):
 def test_a_change_is_measured_across_other_names_and_other_x():
     old = Table.read(b"x,one,one: sigma\n1,1,0.5\n10,2,0.5\n100,3,0.5\n1000,4,0.5\n")
     new = Table.read(b"x,two,two: sigma\n1,1,0.5\n100,5,0.5\n")
-    assert largest_change(old, with_names_of(new, old)) == (pytest.approx(4), "one")
+    assert largest_change(old, with_names_of(new, old)) == (pytest.approx(4), "'one'")
+
+
+def test_a_change_of_the_error_is_not_called_a_move_of_the_value():
+    old = Table.read(b"central,sigma\n1,0.5\n")
+    assert largest_change(old, Table.read(b"central,sigma\n1,0.75\n")) == (0.5, "the error of 'central'")
 
 
 def test_a_report_from_python_holds_its_objects_and_reruns_without_them(run):

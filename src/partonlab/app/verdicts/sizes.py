@@ -58,7 +58,7 @@ def _scaled_change(before: Array | None, after: Array | None, error: Array) -> A
 
 
 def largest_change(old: Table, new: Table) -> tuple[float, str] | None:
-    """The most that a value, its error or an edge of its band moved, over its old error, and the value's column.
+    """The most that a value, its error or an edge of its band moved, over its old error, and in words which it was.
 
     None if the rows do not correspond, or if no value has an error.
     """
@@ -67,17 +67,23 @@ def largest_change(old: Table, new: Table) -> tuple[float, str] | None:
         error = error_of(old, name)
         if error is None:
             continue
-        changes = [shift(old, new, column, error) for column in (name, f"{name}: low", f"{name}: high")]
-        changes.append(_scaled_change(error, _at_old_rows(error_of(new, name), old, new), error))
-        for change in changes:
+        new_error = _at_old_rows(error_of(new, name), old, new)
+        changes = [
+            (f"'{name}'", shift(old, new, name, error)),
+            (f"the error of '{name}'", _scaled_change(error, new_error, error)),
+            (f"the lower edge of '{name}'", shift(old, new, f"{name}: low", error)),
+            (f"the upper edge of '{name}'", shift(old, new, f"{name}: high", error)),
+        ]
+        for what, change in changes:
             if change is not None and np.isfinite(change).any():
-                found.append((float(np.nanmax(np.abs(change))), name))
-    return max(found, default=None)
+                found.append((float(np.nanmax(np.abs(change))), what))
+    # A band that moves as a whole is said to move, although rounding may favour one of its edges.
+    return max(found, key=lambda pair: round(pair[0], 6), default=None)
 
 
 def in_words(largest: tuple[float, str]) -> str:
-    size, name = largest
-    return f"'{name}' moves by up to {size:.2g} times its error"
+    size, what = largest
+    return f"{what} moves by up to {size:.2g} times its error"
 
 
 def size_of_change(old: Table, new: Table, slack: float = 1) -> str:
