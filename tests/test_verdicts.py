@@ -126,6 +126,18 @@ EDITS = {
 }
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("msup>(.*)msup>", r"msub>\1msub>"), ("no effect", "<template>no</template> effect"), ("org/a", "org/b")],
+)
+def test_an_edit_of_the_markup_alone_is_an_edit(old, new, run):
+    synthetic.write_set("s")
+    assert run("pdf: s\ntemplate_text: '$x^2$ has no effect on [this](https://example.org/a). {@sets_table@}'")[0] == 0
+    edit("output/index.html", old, new)
+    status, printed = run.command("rerun", "output/index.html")
+    assert status == 1 and "the page was edited" in printed
+
+
 @pytest.mark.parametrize("what", EDITS)
 def test_an_edited_page_fails_even_if_its_seal_is_forged(what, report, run):
     edit(report, *EDITS[what])

@@ -19,7 +19,10 @@ _BLOCKS = {
     "ul", "ol", "li", "dl", "dt", "dd", "pre", "blockquote", "table", "tr", "td", "th", "title", "style", "script",
     "details", "summary", "body",
 }  # fmt: skip
-_HIDING = ("style", "hidden", "class")  # attributes that can change what is seen
+_HIDING = ("style", "hidden", "class", "width", "height", "colspan", "rowspan")  # these can change what is seen
+# Elements that mail programs and browsers add or drop as they save a page. Any other can change what its text says.
+_UNSEALED = {"html", "head", "body", "meta", "tbody"}
+_VOID = {"br", "hr", "img", "input", "wbr", "col", "link"}  # spelled with an end or without
 _NUMBERING = re.compile(r"^\s*(Figure|Table)\s*\d+\.")
 
 
@@ -57,7 +60,7 @@ class Page:
     exhibits: list[Exhibit] = field(default_factory=list)
     colophon: str = ""  # the text of "How this report was made"
     files: dict[str, bytes] = field(default_factory=dict)  # by path; large ones end in .gz
-    # A checksum of all the text, pictures and styling, which white space and the spelling of the markup do not change.
+    # A checksum of the text, elements, links, pictures and styling. White space and spelling do not change it.
     seal: str = ""
 
     @property
@@ -89,14 +92,16 @@ class _Reader(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         attributes = dict(attrs)
+        if tag not in _UNSEALED:
+            self._add_to_seal(f"<{tag}>")
+        if attributes.get("href") and not attributes.get("data-file"):  # a file has its checksum in the lockfile
+            self._add_to_seal(f"<href={attributes['href']}>")
         for name in _HIDING:
             if name in attributes:
                 self._add_to_seal(f"<{name}={attributes[name] or ''}>")
         if tag in _BLOCKS:
             self._end_text()
             self._open.append("made" if attributes.get("class") == "made" else tag)
-        if tag in ("td", "th"):
-            self._add_to_seal("<cell>")
         if tag == "figure" and attributes.get("id"):
             is_table = "table" in (attributes.get("class") or "").split()
             self._exhibit = Exhibit(squashed(attributes["id"] or ""), is_table)
@@ -125,6 +130,8 @@ class _Reader(HTMLParser):
             self._exhibit.name = path.rpartition("/")[2].removesuffix(".gz").removesuffix(".csv")
 
     def handle_endtag(self, tag: str) -> None:
+        if tag not in _UNSEALED and tag not in _VOID:
+            self._add_to_seal(f"</{tag}>")
         if tag == self._download:
             self._download = None
         if tag not in _BLOCKS:
