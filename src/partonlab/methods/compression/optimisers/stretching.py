@@ -20,10 +20,13 @@ from partonlab.methods.compression.optimisers.directions import with_fixed_signs
 from partonlab.statistics import moments
 
 LARGEST_STRETCH = 1.5  # s_max
-_LARGE_ERROR = 0.02  # e₀: errors beyond it count more than in proportion, so the worst case is looked after too
+# e₀: errors beyond it count more than in proportion, so the worst case is looked after too. It is this much, or this
+# share of the RMS error that the fit starts from.
+_LARGE_ERROR = 0.02
+_LARGE_ERROR_SHARE = 0.25
 _COVARIANCE = 0.15  # α
 _ORTHONORMALITY = 1e-4  # β
-_BEYOND_LARGEST = 0.01  # γ. What little it leaves above s_max is then cut off
+_BEYOND_LARGEST = 30.0  # γ, over the mean e² at the start. What little it leaves above s_max is then cut off
 # The fit has settled by this many steps. A large one stops after about this many multiplications.
 _STEPS = 150
 _WORK = 5e9
@@ -51,14 +54,16 @@ class Components:
         return Components(axes, variances, axes.astype(np.float32) @ quantities, weights.astype(np.float32))
 
 
-def _loss(rows: Array, quantities: Array, weights: Array, variances: Array) -> tuple[float, Array]:
-    """The sum above, but for a constant, and its gradient, for B = `rows` [eigenvector, component]."""
+def _loss(rows: Array, quantities: Array, weights: Array, variances: Array, first_error: float) -> tuple[float, Array]:
+    """The sum above and its gradient, for B = `rows` [eigenvector, component]. `first_error` is the RMS e at the start."""
     size = len(rows)
+    large_error = max(_LARGE_ERROR, _LARGE_ERROR_SHARE * first_error)
+    bound = _BEYOND_LARGEST * first_error**2
     images = rows.astype(np.float32) @ quantities
     lengths = np.maximum(moments.norms(images), 1e-6)
     errors = lengths.astype(float) - 1
-    loss = float(weights @ (errors**2 + errors**4 / _LARGE_ERROR**2))
-    by_length = weights * (2 * errors + 4 * errors**3 / _LARGE_ERROR**2)
+    loss = float(weights @ (errors**2 + errors**4 / large_error**2))
+    by_length = weights * (2 * errors + 4 * errors**3 / large_error**2)
     gradient = ((images * (by_length / lengths).astype(np.float32)) @ quantities.T).astype(float)
 
     scaled = rows * variances
@@ -69,8 +74,8 @@ def _loss(rows: Array, quantities: Array, weights: Array, variances: Array) -> t
     # The last two terms are functions of the eigenvalues s² of BBᵀ.
     squares, vectors = np.linalg.eigh(rows @ rows.T)
     excess = np.maximum(squares - LARGEST_STRETCH**2, 0)
-    loss += _ORTHONORMALITY * np.sum((squares - 1) ** 2) / size + _BEYOND_LARGEST * np.sum(excess**2)
-    slopes = 2 * _ORTHONORMALITY * (squares - 1) / size + 2 * _BEYOND_LARGEST * excess
+    loss += _ORTHONORMALITY * np.sum((squares - 1) ** 2) / size + bound * np.sum(excess**2)
+    slopes = 2 * _ORTHONORMALITY * (squares - 1) / size + 2 * bound * excess
     gradient += 2 * (vectors * slopes) @ vectors.T @ rows
     return loss, gradient
 
@@ -85,9 +90,12 @@ def _fit(components: Components, size: int) -> Array:
     variances = components.variances[:count]
     # The loss curves along a component as its variance. In these units it curves alike along all, and converges fast.
     units = (variances + variances[size - 1] / 2) ** -0.5
+    first_error = float(np.sqrt(components.weights @ (moments.norms(quantities[:size]) - 1) ** 2))
 
     def objective(parameters: Array) -> tuple[float, Array]:
-        loss, gradient = _loss(parameters.reshape(size, count) * units, quantities, components.weights, variances)
+        loss, gradient = _loss(
+            parameters.reshape(size, count) * units, quantities, components.weights, variances, first_error
+        )
         return loss, (gradient * units).ravel()
 
     steps = int(np.clip(_WORK / (2 * size * quantities.size), _STEPS / 5, _STEPS))
