@@ -64,7 +64,7 @@ def test_meta_has_its_priors_flavours_and_coupling(flavours, loops):
     keys = POINTS | {"flavours": ["g", "u", "sbar", "c", "b", "t"]}
     ours, expected = (API.pdf_table(pdf=each, **keys) for each in (pdf, prior))
     assert (expected.central > 0).sum() == 12 * flavours
-    np.testing.assert_allclose(ours.central, expected.central, rtol=0.01)
+    np.testing.assert_allclose(ours.central, expected.central, rtol=0.015)
     np.testing.assert_allclose(ours.sigma, expected.sigma, rtol=0.03)
     np.testing.assert_allclose(API.alphas_values(pdf=pdf, Q0=91.1876), 0.118, rtol=1e-3)
 

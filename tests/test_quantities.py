@@ -97,7 +97,9 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
         errors = np.linalg.norm(images, axis=0) - 1
         squares = np.linalg.svd(rows, compute_uv=False) ** 2
         covariance = weights @ (images.T @ images - z.T @ z) ** 2 @ weights
-        bounds = 1e-4 * np.mean((squares - 1) ** 2) + 30 * 0.05**2 * np.sum(np.maximum(squares - 1.5**2, 0) ** 2)
+        bounds = 1e-4 * np.mean((squares - 1) ** 2) + (0.01 + 30 * 0.05**4) * np.sum(
+            np.maximum(squares - 1.5**2, 0) ** 2
+        )
         return weights @ (errors**2 + errors**4 / 0.02**2) + 0.15 * covariance + bounds
 
     rows = np.eye(3, 6) + 0.4 * rng.normal(size=(3, 6))

@@ -23,10 +23,12 @@ LARGEST_STRETCH = 1.5  # s_max
 # e₀: errors beyond it count more than in proportion, so the worst case is looked after too. It is this much, or this
 # share of the RMS error that the fit starts from.
 _LARGE_ERROR = 0.02
-_LARGE_ERROR_SHARE = 0.25
+_LARGE_ERROR_SHARE = 0.15
 _COVARIANCE = 0.15  # α
 _ORTHONORMALITY = 1e-4  # β
-_BEYOND_LARGEST = 30.0  # γ, over the mean e² at the start. What little it leaves above s_max is then cut off
+# γ is the first number, plus the second times the starting RMS error to the fourth power. It must hold against large
+# errors, and any more would slow the fit. What little it leaves above s_max is then cut off.
+_BEYOND_LARGEST = (0.01, 30.0)
 # The fit has settled by this many steps. A large one stops after about this many multiplications.
 _STEPS = 150
 _WORK = 5e9
@@ -55,10 +57,13 @@ class Components:
 
 
 def _loss(rows: Array, quantities: Array, weights: Array, variances: Array, first_error: float) -> tuple[float, Array]:
-    """The sum above and its gradient, for B = `rows` [eigenvector, component]. `first_error` is the RMS e at the start."""
+    """The sum above and its gradient, for B = `rows` [eigenvector, component] .
+
+    `first_error` is the RMS of e where the fit starts.
+    """
     size = len(rows)
     large_error = max(_LARGE_ERROR, _LARGE_ERROR_SHARE * first_error)
-    bound = _BEYOND_LARGEST * first_error**2
+    bound = _BEYOND_LARGEST[0] + _BEYOND_LARGEST[1] * first_error**4
     images = rows.astype(np.float32) @ quantities
     lengths = np.maximum(moments.norms(images), 1e-6)
     errors = lengths.astype(float) - 1
