@@ -18,6 +18,7 @@ class PlacedList(list[Any]):
 
     def __init__(self) -> None:
         self.places: dict[int, str] = {}
+        self.anchored: set[int] = set()  # positions of the entries that have an anchor
 
 
 def place(container: Any, key: Any) -> str | None:

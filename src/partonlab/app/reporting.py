@@ -83,9 +83,12 @@ class ReportRun(Run):
         if not {"template", "template_text", "actions_"} & keys.keys():
             keys["template"] = self.setting.defaults.get("template", application.default_template(keys))
         if keys.get("template", "") is None:
+            validation.drop_definitions(keys, [], self.registry)
             validation.check_names(keys, [], self.registry)
             raise InputError("There is nothing to do: give a `template`, a `template_text` or `actions_`.")
-        validation.check_names(keys, all_tags(keys, self.registry, self.runcard.templates), self.registry)
+        tags = all_tags(keys, self.registry, self.runcard.templates)
+        validation.drop_definitions(keys, tags, self.registry)
+        validation.check_names(keys, tags, self.registry)
 
     def _plan(self, keys: dict[str, Any], scope: Scope) -> None:
         self.context.locate_inputs(scope)

@@ -65,7 +65,8 @@ def given_options(spec: DerivedSpec, method: Method, keys: Mapping[str, Key]) ->
         else:
             value = entry(spec.written, name, option.parse or keys[name].parse)
         if option.default is Default.REQUIRED and value in (None, []):
-            raise InputError(f"{owner} needs `{name}`.")
+            own = " in the set's own definition: it does not take the runcard's" if name in keys else ""
+            raise InputError(f"{owner} needs `{name}`{own}.")
         if value is not None:
             given[name] = value
     return given

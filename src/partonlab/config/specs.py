@@ -121,6 +121,10 @@ def observable_spec(value: Any, depth: int = 0) -> ObservableSpec:
     if "lumi_channel" in value:
         require_keys(value, (*LUMINOSITY_KEYS, "label"), "A luminosity")
         return ObservableSpec(luminosity=value, label=label)
+    if "formula" in value and any(str(key).endswith(")") and value[key] is None for key in value):
+        # YAML has ended the formula at a comma, and taken the rest for a key.
+        message = 'Within { }, put quotes round a formula that has a comma, as in {formula: "join(a, b)", …}.'
+        raise InputError(message, where=place(value, "formula"))
     require_keys(value, ("id", "tables", "lumi_channel", "formula", "of", "label"), "An observable")
 
     given = {key for key in value if key != "label" and value[key] is not None}
@@ -145,6 +149,10 @@ def _formula_spec(value: Mapping[str, Any], depth: int) -> ObservableSpec:
     if depth >= limits.NESTING:
         raise InputError(f"Formulas are within one another more than {limits.NESTING} deep.", where=where)
     operands = value["of"]
+    for name in map(str, operands):
+        if not name.isidentifier() and name in str(value["formula"]):
+            message = f"A formula cannot use the name '{name}'. Write it with letters, digits and _, as in Wp or w_1."
+            raise InputError(message, where=place(operands, name))
     with located(where):
         formula = formulas.parse(entry(value, "formula", parsers.text), list(map(str, operands)), list(FUNCTIONS))
     parts = {}

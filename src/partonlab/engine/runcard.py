@@ -33,6 +33,11 @@ def _names_something(key: str) -> bool:
     return key in ("id", "label", "title", "author") or key.endswith("_name")
 
 
+def _sets_anchor(node: Any, holder: Any) -> bool:
+    """Whether a node has `&name` here, after `holder`, its key or its list. An alias is a node from earlier on."""
+    return bool(node.anchor) and node.start_mark.index >= holder.start_mark.index
+
+
 class _Builder:
     """From YAML's nodes to values. It counts them, since aliases can make a short text stand for billions."""
 
@@ -74,6 +79,8 @@ class _Builder:
         for position, item in enumerate(node.value):
             items.places[position] = self.where(item.start_mark)
             items.append(self.build(item, depth))
+            if _sets_anchor(item, node):
+                items.anchored.add(position)
         return items
 
     def _mapping(self, node: MappingNode, depth: int) -> PlacedDict:
@@ -92,6 +99,8 @@ class _Builder:
             else:
                 mapping.places[key] = where
                 self._add_entry(mapping, key, value_node, depth)
+                if _sets_anchor(value_node, key_node):
+                    mapping.anchored.add(key)
         for parent in parents:
             if not isinstance(parent, PlacedDict):
                 raise InputError("`<<` needs a mapping.", where=self.where(node.start_mark))
@@ -105,8 +114,6 @@ class _Builder:
             mapping[key] = self.build(node, depth)
         if _kind(node) in _NUMBER_KINDS:
             mapping.spellings[key] = node.value
-        if node.anchor:
-            mapping.anchored.add(key)
         if getattr(node, "style", None) in _BLOCK_STYLES:
             mapping.block_texts.add(key)
 
@@ -131,6 +138,8 @@ def _syntax_problem(error: YAMLError, text: str, first_line: int) -> str:
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
     if start and mark and start.line != mark.line:
         problem += f", in what begins on line {start.line + first_line}"
+    if start and mark and "formula:" in text[start.index : mark.index] and text[mark.index : mark.index + 1] == "[":
+        problem += ". Within { }, put quotes round a formula that has square brackets"
     return problem
 
 

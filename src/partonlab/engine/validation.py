@@ -39,9 +39,29 @@ def _referenced_names(value: Any) -> Iterator[str]:
             yield from str(item).split("::") if key in _REFERENCES else _referenced_names(item)
 
 
-def _is_anchored(mapping: dict[str, Any], name: str) -> bool:
-    """A value with a YAML anchor may be there only to be used elsewhere."""
-    return name in getattr(mapping, "anchored", ())
+def _is_anchored(container: Any, key: str | int) -> bool:
+    """A value with a YAML anchor may be there only to be used elsewhere. So may a list or mapping of such values."""
+    if key in getattr(container, "anchored", ()):
+        return True
+    value = container[key]
+    if not isinstance(value, list | dict) or not value:
+        return False
+    return all(_is_anchored(value, inner) for inner in (value if isinstance(value, dict) else range(len(value))))
+
+
+def drop_definitions(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: Registry) -> None:
+    """Remove the top-level entries that only hold anchors, as in `w: &w {formula: …}`. They are no namespaces.
+
+    What they hold is checked wherever an alias puts it.
+    """
+    in_tags = {name.removesuffix(OPTIONAL) for tag in tags for name in tag.loops}
+    in_tags |= {tag.name for tag in tags if isinstance(tag, Tag)}
+    arguments = [tag.arguments for tag in tags if isinstance(tag, Tag)]
+    wanted = {*registry.parameters(), *registry.looped_over(), *in_tags, *_referenced_names([runcard, *arguments])}
+    for name in list(runcard):
+        is_computed = name in registry.actions or name in registry.productions
+        if name not in wanted and not is_computed and _is_anchored(runcard, name):
+            del runcard[name]
 
 
 def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: Registry) -> None:
