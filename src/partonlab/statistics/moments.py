@@ -57,4 +57,6 @@ def quantiles(values: Array, levels: list[float], weights: Array | None = None) 
     position = np.cumsum(shares, axis=0) - shares / 2 - shares[0] / 2
     position /= np.maximum(position[-1], np.finfo(float).tiny)
     found = [np.interp(levels, at, column) for at, column in zip(position.T, ordered.T, strict=True)]
-    return np.transpose(found).reshape(len(levels), *values.shape[1:])
+    # As for equal weights, a point at which any replica is undefined has no quantiles.
+    defined = np.where(np.isnan(table).any(axis=0), np.nan, np.transpose(found))
+    return defined.reshape(len(levels), *values.shape[1:])
