@@ -147,16 +147,17 @@ def bin_keys(column: Column) -> list[list[tuple[float | str, float | str]]]:
 
 
 def _dimensions(column: Column, sheet: Sheet) -> tuple[Dimension, ...]:
-    """The variables whose bins have numerical edges."""
+    """The variables whose bins have numerical edges. In a published table, an edge that is no number is open."""
     found = []
     for couple, stem in _edge_columns(column).items():
         limits = [[_as_number(row[position]) for position in couple] for row in sheet.rows.values()]
-        are_numbers = [all(isinstance(end, float) and not np.isnan(end) for end in ends) for ends in limits]
-        if all(are_numbers):
-            found.append(Dimension(stem or "x", stem or "x", np.array(limits)))
-        elif not column.is_published:
-            line = list(sheet.rows)[are_numbers.index(False)]
+        edges = np.array([[end if isinstance(end, float) else np.nan for end in ends] for ends in limits])
+        is_missing = np.isnan(edges)
+        if is_missing.any() and not column.is_published:
+            line = list(sheet.rows)[np.argmax(is_missing.any(axis=1))]
             raise InputError("The edges of this bin are not both numbers.", where=f"{sheet.path}:{line}")
+        if not is_missing.all():
+            found.append(Dimension(stem or "x", stem or "x", np.where(is_missing, [-np.inf, np.inf], edges)))
     return tuple(found)
 
 

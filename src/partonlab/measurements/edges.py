@@ -1,5 +1,7 @@
 """Whether data and predictions have the same bins."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from partonlab.arrays import Array
@@ -42,6 +44,21 @@ def _first_difference(measured: list[Dimension], predicted: list[Dimension]) -> 
         if not agrees.all() and not (_only_counts(other) and agrees.mean() <= 0.5):
             return own, other, int(np.argmin(agrees))
     return None
+
+
+def with_label_of(data: Data, dimension: Dimension) -> Dimension:
+    """An observable's variable, called as the data call it if all their tables have its edges under one name."""
+    slack = _SLACK * np.abs(np.diff(dimension.limits, axis=1))
+    labels = [
+        {
+            own.label
+            for own in _intervals(part.dimensions)
+            if np.isclose(own.limits, dimension.limits[span], rtol=0, atol=slack[span]).all()
+        }
+        for part, span in data.spans()
+    ]
+    shared = set.intersection(*labels) - {"x"}  # which stands for edges that have no name
+    return replace(dimension, label=shared.pop()) if len(shared) == 1 else dimension
 
 
 def require_same_bins(data: Data, label: str, bins: Bins, observable_name: str, check_edges: bool) -> None:

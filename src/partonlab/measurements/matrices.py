@@ -28,7 +28,10 @@ def _entries(sheet: Sheet, positions: list[int]) -> Array:
 
 
 def _wrong_size(path: str, found: str, points: int) -> InputError:
-    return InputError(f"{path} is {found}, but it must cover {points} points of data.")
+    return InputError(
+        f"{path} is {found}, but it must cover {points} points of data. If it is for several tables together, list "
+        "them all under `data`, in its order, and `join` their observables."
+    )
 
 
 def _order_of(keys: list[Key], dimensions: Sequence[Dimension], path: str) -> list[Key]:
@@ -43,7 +46,8 @@ def _order_of(keys: list[Key], dimensions: Sequence[Dimension], path: str) -> li
     if len(dimensions) != ends.shape[1] or len(dimensions[0].limits) != len(keys):
         return keys
     of_data = np.stack([dimension.limits for dimension in dimensions], axis=1)
-    positions = [np.flatnonzero(np.isclose(ends, own, rtol=1e-3, atol=0).all(axis=(1, 2))) for own in of_data]
+    agreements = (np.isclose(ends, own, rtol=1e-3, atol=0) | np.isinf(own) for own in of_data)
+    positions = [np.flatnonzero(agrees.all(axis=(1, 2))) for agrees in agreements]
     if any(len(found) != 1 for found in positions) or len({int(found[0]) for found in positions}) < len(keys):
         raise InputError(f"The bins of {path} do not have the edges of the data's.")
     return [keys[found[0]] for found in positions]

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from partonlab.arrays import Array
-from partonlab.bins import Bins
+from partonlab.bins import PART, Bins
 from partonlab.errors import InputError, located
 from partonlab.measurements.data import Data
-from partonlab.measurements.edges import require_same_bins
+from partonlab.measurements.edges import require_same_bins, with_label_of
 from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
@@ -70,7 +70,12 @@ class Measurement:
         varying = [dimension for dimension in part.dimensions if not dimension.is_constant]
         if not others and len(varying) == 1 and np.isfinite(varying[0].limits).all() and bins.edges is not None:
             return Bins.with_limits(varying, bins.y_label, None)
-        return bins
+        quantities = [part.quantity for part in self.data.parts]
+        if bins.slices() and others and all(quantities) and len(set(quantities)) == len(quantities):
+            # Each table gets panels of its own, whose titles say what the axis would.
+            titles = np.repeat(quantities, [part.points for part in self.data.parts])
+            bins = replace(bins, columns=bins.columns | {PART: titles}, y_label="")
+        return replace(bins, dimensions=tuple(with_label_of(self.data, dimension) for dimension in bins.dimensions))
 
     def predictions(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, point]."""

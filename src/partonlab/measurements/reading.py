@@ -68,17 +68,20 @@ def _listing(columns: list[Column]) -> str:
     return "; ".join(entries)
 
 
+def _names(column: Column) -> tuple[str, ...]:
+    """What a runcard may call a column."""
+    return column.name, column.name.rpartition(" [")[0], *column.qualifiers
+
+
 def chosen(columns: list[Column], source: Source) -> list[Column]:
     """Those that the runcard asks for: by number, by name with or without the units, or by a qualifier's value."""
     if not source.columns and len(columns) > 1:
         raise InputError(f"{source.path} has {len(columns)} columns. Choose with `column`. {_listing(columns)}.")
     found = []
     for wanted in source.columns or (1,):
-        matches = [
-            column
-            for number, column in enumerate(columns, 1)
-            if wanted in (number, column.name, column.name.rpartition(" [")[0], *column.qualifiers)
-        ]
+        matches = [column for number, column in enumerate(columns, 1) if wanted in (number, *_names(column))]
+        if not matches and isinstance(wanted, str):  # HEPData's older tables are in capitals
+            matches = [column for column in columns if wanted.lower() in map(str.lower, _names(column))]
         if len(matches) != 1:
             count = "more than one" if matches else "no"
             raise InputError(f"{source.path} has {count} column '{wanted}'. It has {_listing(columns)}.")
