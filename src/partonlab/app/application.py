@@ -11,6 +11,7 @@ from partonlab.config.sizes import require_few_bins, require_within_limits
 from partonlab.engine.graph import Task, leaves
 from partonlab.engine.registry import Registry, actions_of, modules_of
 from partonlab.errors import InputError
+from partonlab.methods.base import UPDATE
 from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
@@ -44,12 +45,26 @@ _ACTIONS = with_figure_options(actions_of(*modules_of(providers)))
 REGISTRY = Registry(_KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
 
 
+def _shows_an_update(runcard: Mapping[str, Any]) -> bool:
+    """Whether `pdf`, or one of `pdfs`, is written as an update or is the name of one under `sets`."""
+    named = runcard.get("sets")
+    shown = runcard.get("pdfs", runcard.get("pdf"))
+    for entry in shown if isinstance(shown, list) else [shown]:
+        entry = entry.get("id", entry) if isinstance(entry, Mapping) else entry
+        definition = named.get(entry) if isinstance(entry, str) and isinstance(named, Mapping) else entry
+        if isinstance(definition, Mapping) and UPDATE.name in definition:
+            return True
+    return False
+
+
 def default_template(runcard: Mapping[str, Any]) -> str | None:
     """The shipped template for a runcard that names none, if one suits it."""
     if runcard.keys() & {"pair", "pairs"}:
         return "correlations.md"
     if runcard.keys() & {"measurement", "measurements"}:
         return "measurements.md"
+    if _shows_an_update(runcard):
+        return "update.md"
     if runcard.keys() & {"pdf", "pdfs", "fit", "fits"}:
         return "comparison.md"
     return None

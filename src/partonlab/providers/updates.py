@@ -53,7 +53,7 @@ def plot_sigma_reduction(updating: Updating, window: Window, axes: Axes) -> Plot
     title = f"{updating.after.label} at {points.q:g} GeV"
     caption = f"The share of the σ of {updating.before.label} that the update removes."
     ylabel = r"$1 - \sigma_\mathrm{after} / \sigma_\mathrm{before}$"
-    return over_x("", title, caption, ylabel, curves, points, axes, reference=0)
+    return over_x("", title, caption, ylabel, curves, points, axes, reference=0, frame_middle=True)
 
 
 def _extreme(values: Array, sizes: Array, x: Array) -> tuple[float, float]:

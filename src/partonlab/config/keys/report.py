@@ -30,7 +30,8 @@ def _meta(value: Any) -> dict[str, str]:
 KEYS = {
     "meta": Key(f"The report's {', '.join(_META)}.", _meta, {}),
     "template": Key(
-        "A Markdown template. By default correlations.md for `pairs` and comparison.md for `pdfs`.",
+        "A Markdown template. By default correlations.md for `pairs`, or else measurements.md for `measurements`, "
+        "update.md for an updated set, and comparison.md for other `pdfs`.",
         parsers.text,
     ),
     "template_text": Key("A template written in place.", parsers.text),

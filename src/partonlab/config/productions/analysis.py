@@ -1,6 +1,7 @@
 """Measurements beside sets, sets before and after an update, and the matrices of derived sets."""
 
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from partonlab.errors import InputError
 from partonlab.measurements.measurement import Measurement
@@ -35,8 +36,19 @@ class Updating:
     extrapolate: bool  # as in the set's definition
 
 
+def _is_updated(pdf: PdfSet) -> TypeGuard[DerivedSet]:
+    return isinstance(pdf, DerivedSet) and pdf.definition.method.operation == UPDATE
+
+
+def has_update_section(pdf: PdfSet, pdfs: list[PdfSet]) -> bool:
+    """Whether update.md reports on `pdf`. `pdfs` may hold priors too, but if none of them is updated, say so."""
+    if not any(map(_is_updated, pdfs)):
+        updating(pdf)
+    return _is_updated(pdf)
+
+
 def updating(pdf: PdfSet) -> Updating:
-    if not isinstance(pdf, DerivedSet) or pdf.definition.method.operation != UPDATE:
+    if not _is_updated(pdf):
         raise InputError(f"{pdf.name} was not made here with `update`, so it has no before and after.", "pdf")
     (prior,) = pdf.sources
     extrapolate = pdf.definition["extrapolate"]

@@ -17,6 +17,7 @@ from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet, LinearSet
 from partonlab.sets.origin import added_data, fitted_data_sets, hessian_origin
+from partonlab.statistics import gaussian
 
 OPTIONS = {
     "measurements": Option("Those to add. They must not be in the fit already.", None, Default.REQUIRED),
@@ -28,6 +29,8 @@ OPTIONS = {
     ),
     "extrapolate": EXTRAPOLATE,
 }
+# Data whose p-value against the prior is below this get a warning.
+_IMPLAUSIBLE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,22 @@ def _require_new(measurements: list[Measurement], prior: PdfSet) -> None:
             holders[identity] = "This update has"
 
 
+def _tension(pdf: DerivedSet) -> list[str]:
+    """A warning if the data are implausible under the update's own model, in which r has the covariance Δχ²·C + P."""
+    (prior,) = pdf.sources
+    given = evidence(pdf.definition)
+    deviations = prior.errors.deviations(given.predictions)
+    residuals = given.values - prior.errors.central(given.predictions)
+    chi2 = float(gaussian.chi2(residuals, given.covariance + deviations.T @ deviations))
+    if gaussian.p_value(chi2, len(residuals)) >= _IMPLAUSIBLE:
+        return []
+    return [
+        f"The data of {pdf.name} disagree with {prior.name}: χ² is {chi2:.0f} for {len(residuals)} points, even with "
+        "its uncertainty and Δχ². The update takes all of that for an effect of the PDFs, and shrinks their "
+        "uncertainty regardless. Check the order of the bins, the correlations and the accuracy of the predictions."
+    ]
+
+
 class Update(LinearMethod):
     operation = UPDATE
     past_tense: str  # what was done to the prior, as in "profiled"
@@ -123,5 +142,6 @@ class Update(LinearMethod):
         return [
             f"The set {pdf.name} is {prior.name} {self.past_tense} with {measured(pdf.definition)}, at "
             f"Δχ² = {pdf.definition['delta_chi2']:g}. That is right only if these data are not already in the fit of "
-            f"{prior.name}: otherwise they count twice."
+            f"{prior.name}: otherwise they count twice.",
+            *_tension(pdf),
         ]
