@@ -179,7 +179,9 @@ def test_every_action_runs_on_its_defaults():
                 break
         else:
             refused.add(name)
-    assert refused == {"scale_uncertainties_table", "plot_scale_uncertainties"}  # they need a PineAPPL grid
+    need_a_grid = {"scale_uncertainties_table", "plot_scale_uncertainties"}
+    need_a_fit_runcard = {"effective_exponents_table", "previous_effective_exponents_table"}
+    assert refused == need_a_grid | need_a_fit_runcard
 
 
 @pytest.mark.parametrize("name", list(FITS)[:8])
