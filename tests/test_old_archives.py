@@ -2,10 +2,16 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import synthetic
 
+import partonlab
+from partonlab.errors import InputError
+from partonlab.methods.combination import criteria
+from partonlab.methods.compression.mc2h import Mc2h
 from partonlab.methods.registry import METHODS
 
 ARCHIVES = Path(__file__).with_name("archives")
@@ -80,3 +86,44 @@ def test_each_format_unpacks_and_diffs(number, run):
     assert run.command("unpack", "fixture/report/index.html")[0] == 0
     assert run.command("unpacked/runcard.yaml", "--path", "fixture/inputs", "--dry")[0] == 0
     assert "\n0 of " in "\n" + run.command("diff", "fixture/report", "fixture/report/index.html")[1]
+
+
+def refuse(*_):
+    raise InputError("It was never right.")
+
+
+@pytest.mark.parametrize("step", ["checked", "recipe"])
+def test_what_a_later_release_refuses_does_not_block_the_other_results(step, run, monkeypatch):
+    synthetic.write_set("s")
+    card = """pdf: s
+sets: {small: {compress: s, method: mc2h, size: 2}}
+template_text: |
+  First {@pdf_table(pdf=small)@} and then {@write_set(pdf=small)@}
+
+  {@pdf_table@}
+"""
+    assert run(card)[0] == 0
+    monkeypatch.setattr(Mc2h, step, refuse)
+    status, printed = run.command("rerun", "output")
+    assert status != 0 and "error: " in printed  # the release that made a report has no reason to refuse it
+
+    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
+    status, printed = run.command("rerun", "output")
+    assert status == 0 and "tables/pdf_table.csv: identical" in printed, printed
+    for name in ("tables/small_pdf_table.csv", "sets/small"):
+        assert re.search(f"{name}: not compared: .* now refused. It was never right", printed)
+    assert "Reproduced: 1 of" in printed and "Not compared in full: " in printed
+
+
+def test_a_rerun_lets_pass_a_difference_that_its_release_did_not_know(run, monkeypatch):
+    synthetic.write_set("five", codes=(*synthetic.CODES, 4, -4, 5, -5))
+    synthetic.write_set("three", seed=1)
+    card = "pdf: {combine: [five, three]}\nactions_: [pdf_table]"
+    with monkeypatch.context() as earlier:
+        earlier.delitem(criteria.CRITERIA, "flavours")
+        assert run(card)[0] == 0
+    monkeypatch.setitem(criteria.CRITERIA, "flavours", replace(criteria.CRITERIA["flavours"], since=(9, 0, 0)))
+    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
+    assert "accept: [flavours]" in run(card, "--dry")[1]
+    status, printed = run.command("rerun", "output")
+    assert status == 0 and "tables/pdf_table.csv: identical" in printed, printed

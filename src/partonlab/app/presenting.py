@@ -16,7 +16,7 @@ from partonlab.app.figures import Look, rendered, stamped
 from partonlab.app.output import OutputFolder
 from partonlab.app.run import as_list
 from partonlab.engine.graph import Task
-from partonlab.engine.planning import Slot
+from partonlab.engine.planning import Refusal, Slot
 from partonlab.engine.scheduling import Drawing
 from partonlab.plots.description import Description
 from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text
@@ -108,6 +108,7 @@ class Presenter:
         self._blocks: dict[Task, list[Block]] = {}
         self.origins: dict[str, Task] = {}  # the task behind each file
         self.prose: list[tuple[Task | None, Block]] = []  # the blocks of text that are not the template's own
+        self.refusals: dict[str, Refusal] = {}  # by the task's stem
         self._warned: set[str] = set()
         # What a rerun compares besides tables and figures, by its name within the archive.
         self.evidence: dict[str, bytes] = {}
@@ -119,6 +120,11 @@ class Presenter:
             if isinstance(item, WrittenSet):
                 self.evidence[set_summary_name(item.name)] = _as_csv(item.summary)
         if task not in self.stems:
+            return
+        if isinstance(result, Refusal):
+            self.refusals[self.stems[task]] = result
+            self._blocks[task] = [_known_value(result)]
+            self.prose.append((None, self._blocks[task][0]))
             return
         yield from self._present(task, items)
         values = [item for item in items if isinstance(item, str | numbers.Number)]

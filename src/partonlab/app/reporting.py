@@ -19,7 +19,7 @@ from partonlab.app.progress import progress_display
 from partonlab.app.run import Run, Setting
 from partonlab.engine import validation
 from partonlab.engine.executors import dask_workers, local_workers
-from partonlab.engine.planning import Planner, all_tags, parse_actions
+from partonlab.engine.planning import Planner, Refusal, all_tags, parse_actions
 from partonlab.engine.runcard import parse_yaml
 from partonlab.engine.scheduling import Workers
 from partonlab.engine.scope import Scope
@@ -65,7 +65,7 @@ class ReportRun(Run):
         ledger = replace(setting.ledger, run=uuid.uuid4().hex)
         super().__init__(replace(setting, ledger=ledger), output)
         self.runcard = runcard
-        self.planner = Planner(runcard.templates)
+        self.planner = Planner(runcard.templates, setting.goes_on)
         keys = parse_yaml(runcard.text, runcard.name)
         with located(runcard.name), keeping(ledger):
             self._check_names(keys)
@@ -121,6 +121,11 @@ class ReportRun(Run):
             report_progress("the pages", len(self.tasks), len(self.tasks))
             packing.write_pages(self.output, self._report(), *self._archive())
             self.output.commit(protected)
+
+    @property
+    def refusals(self) -> dict[str, Refusal]:
+        """What was refused in a run that went on regardless, by the stem that its files would have had."""
+        return self.planner.refusals | self.presenter.refusals
 
     def _report(self) -> Report:
         notes: list[Block] = [_TOY_NOTE] if application.uses_toys(self.tasks) else []

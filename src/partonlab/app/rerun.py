@@ -17,6 +17,7 @@ from partonlab.app.run import Extensions, Setting
 from partonlab.app.starting import input_folders
 from partonlab.app.verdicts.base import Case, Verdict
 from partonlab.app.verdicts.judging import conclusion, judge
+from partonlab.app.verdicts.revisions import release_of
 from partonlab.demo.toys import TOYS
 from partonlab.engine.scope import Defaults
 from partonlab.engine.template import Templates
@@ -52,7 +53,7 @@ def _new_folder(archive: Archive, output: Path | None) -> Path:
 def _ledger(archive: Archive) -> Ledger:
     """Format 1 locked no search, and all its methods were at their first revision."""
     first_revision = 1 if archive.lock["format"] == 1 else None
-    return Ledger("", locked_searches(archive), archive.lock["methods"], first_revision)
+    return Ledger("", locked_searches(archive), archive.lock["methods"], first_revision, release_of(archive))
 
 
 def _say_what_changed(archive: Archive) -> None:
@@ -72,6 +73,8 @@ def _say_what_was_used(case: Case) -> None:
         names = sorted({f"{subject['set']} ({subject['method']})" for subject in subjects})
         if names:
             log.info(sentence, ", ".join(names))
+    for cause in dict.fromkeys(refusal.cause for refusal in case.run.refusals.values()):
+        log.warning("This release refuses part of what %s computed: %s", case.maker, cause)
     old = {entry["name"]: entry["files"] for entry in case.old.lock["inputs"]}
     for entry in case.new.lock["inputs"]:
         if entry["name"] in TOYS.names and entry["files"] != old.get(entry["name"]):
@@ -100,6 +103,7 @@ def rerun(
     templates = Templates(archived={name: archive.text(file) for name, file in lock["templates"].items()})
     look = Look(tuple(map(archive.text, lock["styles"])), with_png(lock["formats"]))
     ledger = _ledger(archive)
+    is_of_another_release = archive.release != versions()["partonlab"]
     searched = [*input_folders(folders), Path.cwd(), archive.folder, archive.folder.parent]
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -108,12 +112,13 @@ def rerun(
         carried = [entry["name"] for entry in lock["inputs"] if entry.get("carried")]
         runcard = Runcard(archive.text(RUNCARD), RUNCARD, templates, archive.path, carried)
         finder = Finder([], TOYS, hashing=True, pinned=pinned)
-        setting = Setting(finder, look, Extensions.load(providers), Defaults(lock["defaults"]), ledger)
+        defaults = Defaults(lock["defaults"])
+        setting = Setting(finder, look, Extensions.load(providers), defaults, ledger, goes_on=is_of_another_release)
         try:
             run = ReportRun(runcard, setting, output)
             run.write(resources)
         except InputError as error:
-            if archive.release != versions()["partonlab"]:
+            if is_of_another_release:
                 error.message += f"\n  The report was made by partonlab {archive.release}, which may still rerun it."
             raise
 

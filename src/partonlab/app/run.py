@@ -17,9 +17,11 @@ from partonlab.app.progress import ReportProgress
 from partonlab.config.context import Context
 from partonlab.config.extensions import methods_for
 from partonlab.engine.graph import Graph, Task, is_shipped
+from partonlab.engine.planning import Refusal
 from partonlab.engine.registry import Registry, load_providers
 from partonlab.engine.scheduling import Drawing, Workers, execute
 from partonlab.engine.scope import Defaults, Scope
+from partonlab.errors import InputError
 from partonlab.files import joint_checksum
 from partonlab.methods.searches import archived_revision, collect_searches
 from partonlab.plots.styles import styled
@@ -54,6 +56,8 @@ class Setting:
     extensions: Extensions
     defaults: Defaults = field(default_factory=Defaults)
     ledger: Ledger = field(default_factory=Ledger)
+    # For the rerun of an earlier release's report: a result that is now refused must not block all the others.
+    goes_on: bool = False
 
 
 def as_list(result: Any) -> list[Any]:
@@ -104,6 +108,24 @@ def _call_provider(look: Look, ledger: Ledger, function: Callable[..., Any], arg
         # Each figure is saved as it comes, so that a generator never has two in memory.
         result = [finished(item) for item in result] if isinstance(result, GeneratorType | list) else finished(result)
     return _Done(result, collect_searches(ledger), Revisions.of(activity.definitions))
+
+
+def _refusals_in(value: Any) -> list[Refusal]:
+    """Those among the results that an argument stands for."""
+    if type(value) is list:
+        return [refusal for item in value for refusal in _refusals_in(item)]
+    return [value] if isinstance(value, Refusal) else []
+
+
+def _call_or_refuse(look: Look, ledger: Ledger, function: Callable[..., Any], arguments: dict[str, Any]) -> _Done:
+    """The same, but a task that is refused, or that needs one that was, gives a Refusal."""
+    refusals = _refusals_in(_unwrapped(list(arguments.values())))
+    if not refusals:
+        try:
+            return _call_provider(look, ledger, function, arguments)
+        except InputError as error:
+            refusals = [Refusal(error.message)]
+    return _Done(refusals[0], collect_searches(ledger), Revisions.of([]))
 
 
 class Run:
@@ -161,7 +183,9 @@ class Run:
                     self._adopt(item, task)
             return finished(task, done.result)
 
-        call = partial(_call_provider, self.setting.look, self.setting.ledger)
+        call = partial(
+            _call_or_refuse if self.setting.goes_on else _call_provider, self.setting.look, self.setting.ledger
+        )
         try:
             execute(self.graph, workers, call, take, report_progress)
         finally:

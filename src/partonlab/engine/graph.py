@@ -117,10 +117,14 @@ class Graph:
         except MissingInput:
             if action.element_default is REQUIRED:
                 raise
-        while len(self.tasks) > count:  # those that only the missing entry needed, the latest first
+        self.truncate(count)
+        return action.element_default
+
+    def truncate(self, count: int) -> None:
+        """Keep only the first `count` tasks, since what the later ones were added for has failed."""
+        while len(self.tasks) > count:
             _, task = self.tasks.popitem()
             self.dag.delete_node(self.dag[task])
-        return action.element_default
 
     def _arguments(
         self,

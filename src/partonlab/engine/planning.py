@@ -31,6 +31,16 @@ class Slot:
     stem: str  # of its files
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """What stands in place of a result that was refused, in a run that goes on regardless."""
+
+    cause: str
+
+    def __str__(self) -> str:
+        return f"(Refused: {self.cause})"
+
+
 def parse_actions(value: Any, where: str | None) -> list[Tag]:
     """The entries of `actions_`, each of which is written like the inside of a tag."""
     entries = parse("actions_", list_of("actions_", text, 0, limits.TASKS), value, where)
@@ -64,12 +74,17 @@ def all_tags(runcard: dict[str, Any], registry: Registry, templates: Templates) 
 
 
 class Planner:
-    """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way."""
+    """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way.
 
-    def __init__(self, templates: Templates) -> None:
+    With `goes_on`, a tag that is refused gets a Refusal and does not stop the others.
+    """
+
+    def __init__(self, templates: Templates, goes_on: bool = False) -> None:
         self.graph = Graph()
         self.outline: list[str | Slot] = []
         self.warnings: list[str] = []
+        self.refusals: dict[str, Refusal] = {}  # by the stem that the result's files would have had
+        self._goes_on = goes_on
         self._templates = templates
         self._stems: dict[Task, str] = {}
         self._taken: set[str] = set()  # in lower case, as some file systems compare names
@@ -163,7 +178,17 @@ class Planner:
     def _add_tag(self, tag: Tag, scope: Scope) -> None:
         """A slot for the tag's result."""
         resolve = partial(self.graph.resolve, tag.name, scope, tag.where)
-        self.add_slot(self._resolved(tag, scope, resolve), [*scope.names, tag.name])
+        names = [*scope.names, tag.name]
+        count = len(self.graph.tasks)
+        try:
+            self.add_slot(self._resolved(tag, scope, resolve), names)
+        except InputError as error:
+            if not self._goes_on:
+                raise
+            self.graph.truncate(count)
+            stem = self._new_stem(names)
+            self.refusals[stem] = Refusal(error.message)
+            self.outline.append(Slot(self.refusals[stem], stem))
 
     def _resolved(self, tag: Tag, scope: Scope, resolve: Callable[[], Any]) -> Any:
         """What `resolve` gives, with a warning for each of the tag's arguments that it does not read."""
@@ -174,9 +199,11 @@ class Planner:
         except InputError as error:
             error.where = error.where or scope.where(error.key)
             raise
-        unused = [key for key in tag.arguments if key not in scope.session.used]
+        finally:
+            used_here = scope.session.used
+            scope.session.used = used_here | used_before
+        unused = [key for key in tag.arguments if key not in used_here]
         self.warnings += [f"{tag.where}: {tag.name} does not use `{key}`." for key in unused]
-        scope.session.used |= used_before
         return value
 
     def add_slot(self, value: Any, names: list[str]) -> None:
@@ -190,11 +217,16 @@ class Planner:
             self.outline.append(Slot(value, ""))
 
     def _stem(self, task: Task, names: list[str]) -> str:
-        """Files are named after what they show, never after a position in a list."""
+        """A task has one stem, however often it is shown."""
         if task not in self._stems:
-            *context, action = [word for word in map(as_file_name, names) if word]
-            prefix = as_file_name("_".join(context), _LONGEST_PREFIX)
-            wanted = f"{prefix}_{action}" if prefix else action
-            self._stems[task] = first_free(wanted, lambda stem: stem.lower() in self._taken)
-            self._taken.add(self._stems[task].lower())
+            self._stems[task] = self._new_stem(names)
         return self._stems[task]
+
+    def _new_stem(self, names: list[str]) -> str:
+        """Files are named after what they show, never after a position in a list."""
+        *context, action = [word for word in map(as_file_name, names) if word]
+        prefix = as_file_name("_".join(context), _LONGEST_PREFIX)
+        wanted = f"{prefix}_{action}" if prefix else action
+        stem = first_free(wanted, lambda candidate: candidate.lower() in self._taken)
+        self._taken.add(stem.lower())
+        return stem

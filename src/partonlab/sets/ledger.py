@@ -31,6 +31,7 @@ class Ledger:
     locked: tuple[Search, ...] = ()
     revisions: Mapping[str, int] = field(default_factory=dict)  # of the methods in the archived run, by name
     other_revisions: int | None = None  # of the methods that the archive does not list
+    release: tuple[int, ...] | None = None  # that made the archive
 
 
 @dataclass

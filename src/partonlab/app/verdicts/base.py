@@ -31,6 +31,7 @@ class Verdict:
     text: str
     details: Sequence[str] = ()
     is_result: bool = True  # false for a page or a picture that only shows other results
+    is_identical: bool = False  # byte for byte, and not just within rounding
 
     def __str__(self) -> str:
         return "\n    ".join([f"{self.name}: {self.text}", *self.details])
@@ -75,6 +76,17 @@ class Case:
             return self.run.presenter.origins[path]
         name = path.rpartition("/")[2].rpartition(".")[0]
         return next((task for stem, task in self._tasks_by_stem if f"{name}_".startswith(f"{stem}_")), None)
+
+    def refusal_of(self, path: str) -> str | None:
+        """Why a file of the archive was not made again, if the rerun refused anything.
+
+        A set or a closing table is not named after a tag, so any of the refusals may be its cause.
+        """
+        name = path.rpartition("/")[2].rpartition(".")[0]
+        refusals = self.run.refusals
+        own = [stem for stem in refusals if f"{name}_".startswith(f"{stem}_")]
+        stems = [max(own, key=len)] if own else refusals
+        return " ".join(dict.fromkeys(refusals[stem].cause for stem in stems)) or None
 
     def revised_methods(self, task: Task | None) -> list[str]:
         """The methods that a task depends on and that gave other sets in the archived run, in words."""

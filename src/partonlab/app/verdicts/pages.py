@@ -75,7 +75,7 @@ def _judge_cells(case: Case, old: Exhibit, new: Exhibit | None, verdict: Verdict
         return Finding(Status.DIFFERENT, where + problem) if problem else None
     if new is None or verdict.status in (Status.REVISED, Status.DIFFERENT):
         return None
-    problem = _first_unlike_cell(old, new, may_round=verdict.text != "identical")
+    problem = _first_unlike_cell(old, new, may_round=not verdict.is_identical)
     if problem is None:
         return None
     if case.is_same_program:

@@ -26,7 +26,8 @@ def _alterations(case: Case, on_page: dict[str, bytes]) -> list[Verdict]:
 
 def _is_same_renderer(case: Case) -> bool:
     """Format 1 recorded only matplotlib's version."""
-    old, new = case.old.lock, case.new.lock
+    old = case.old.lock
+    new = case.new.lock
     is_same_version = old["versions"].get("matplotlib") == new["versions"]["matplotlib"]
     return bool(is_same_version and old.get("renderer", new["renderer"]) == new["renderer"])
 
@@ -66,7 +67,7 @@ def judge_pictures(case: Case, numbers: dict[str, Verdict]) -> list[Verdict]:
             verdicts.append(_judge_own_figure(case, name, old))
         elif of_numbers.status is Status.REPRODUCED:
             difference = visible_difference(old, case.new.file(name) or b"")
-            is_binding = case.is_same_program and _is_same_renderer(case) and of_numbers.text == "identical"
+            is_binding = case.is_same_program and _is_same_renderer(case) and of_numbers.is_identical
             if difference and is_binding:
                 verdicts.append(Verdict(name, Status.DIFFERENT, f"its numbers are the same, but {difference}"))
             elif difference:

@@ -9,7 +9,7 @@ from partonlab.app.page import Passage, parse_page, squashed
 from partonlab.app.verdicts import wording
 from partonlab.app.verdicts.base import Case, Status
 from partonlab.engine.graph import Task, is_shipped
-from partonlab.report.blocks import Report
+from partonlab.report.blocks import Block, Report, Text
 from partonlab.report.html import render_html
 
 _ALIKE = 0.5  # the share of a passage's words that another must have, to count as a version of it
@@ -74,6 +74,12 @@ def judge_text(case: Case, old: str, new: str, task: Task | None, where: str = "
     return Finding(Status.DIFFERENT if has_same_words else Status.NOT_COMPARED, both)
 
 
+def _as_shown(block: Block) -> list[str]:
+    """The passages that a page makes of a block, without white space."""
+    page = parse_page(render_html(Report("", [], [block]), None))
+    return [squashed(passage.text) for passage in page.passages]
+
+
 class Prose:
     """Judges the passages of the archived page, knowing which parts of the rerun's were computed, and by what."""
 
@@ -85,9 +91,13 @@ class Prose:
         """The text of each result that is prose, as the page shows it, the longest first."""
         found = []
         for task, block in self._case.run.presenter.prose:
-            page = parse_page(render_html(Report("", [], [block]), None))
-            found += [(squashed(passage.text), task) for passage in page.passages]
+            found += [(text, task) for text in _as_shown(block)]
         return sorted(found, key=lambda pair: -len(pair[0]))
+
+    @cached_property
+    def _refusals(self) -> list[str]:
+        """What the page shows in place of the results that the rerun refused."""
+        return [text for refusal in set(self._case.run.refusals.values()) for text in _as_shown(Text(str(refusal)))]
 
     def _may_change(self, task: Task | None) -> bool:
         if self._case.wholly_revised(task):
@@ -114,8 +124,11 @@ class Prose:
             assert old is not None
             has_revised = any(case.revised_methods(task) for task, _ in case.run.presenter.prose)
             could_be_dropped = old.is_note and (has_revised or not case.is_same_program)
-            status = Status.NOT_COMPARED if could_be_dropped else Status.DIFFERENT
+            status = Status.NOT_COMPARED if could_be_dropped or case.run.refusals else Status.DIFFERENT
             return Finding(status, f"only the archived page says {wording.quoted(old.text)}")
+        # A refusal stands within its paragraph, where the table or figure that it replaces would have split that.
+        if old and any(refusal in squashed(new.text) for refusal in self._refusals):
+            return Finding(Status.NOT_COMPARED, wording.contrast(old.text, new.text))
         fixed, tasks = self._parts(new)
         if old is None:
             status = Status.DIFFERENT if any(fixed) else Status.REVISED

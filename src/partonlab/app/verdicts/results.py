@@ -11,6 +11,11 @@ from partonlab.engine.graph import is_shipped
 
 def not_produced(case: Case, name: str) -> Verdict:
     """For a result that only the archive has."""
+    refusal = case.refusal_of(name)
+    if refusal:
+        return Verdict(
+            name, Status.NOT_COMPARED, f"not compared: {case.maker} gave it, but it is now refused. {refusal}"
+        )
     reasons = case.wholly_revised(case.task_of(name))
     if reasons:
         return case.revised(name, reasons, "no longer produced")
@@ -89,7 +94,7 @@ def judge_numbers(case: Case, name: str) -> Verdict:
             outcome = "reproduces" if is_identical else "differs from"
             return Verdict(name, Status.DIFFERENT, f"{which} was edited after its run, which the rerun {outcome}")
     if is_identical:
-        return Verdict(name, Status.REPRODUCED, "identical")
+        return Verdict(name, Status.REPRODUCED, "identical", is_identical=True)
 
     old = case.old.file(name)
     new = case.new.file(name) or b""

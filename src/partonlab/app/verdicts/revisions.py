@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from partonlab.app.application import REGISTRY, of_type, sets_of
 from partonlab.app.archive import Archive
 from partonlab.engine.graph import Task, is_shipped
+from partonlab.methods.combination.criteria import unshared_photon
 from partonlab.observables.particles import PROTON
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
@@ -74,6 +75,10 @@ def _shares_a_starting_point(task: Task) -> bool:
     return bool(shared & {"load", "load_weights_from_fit", "fiatlux", "trial_specs"})
 
 
+def _loses_a_photon(task: Task) -> bool:
+    return any(unshared_photon(pdf.sources) for pdf in sets_of(task) if len(pdf.sources) > 1)
+
+
 def _has_default_for_a_key(task: Task) -> bool:
     parameters = inspect.signature(task.function).parameters.values()
     defaults = {each.name: each.default for each in parameters if isinstance(each.default, str | int | float)}
@@ -116,6 +121,7 @@ CHANGES = [
         ".*(pairing|variance|methodolog).*",
         applies=_shares_a_starting_point,
     ),
+    Change(_0_2, "a photon that only some inputs have is left out", ".*", applies=_loses_a_photon),
     Change(_0_2, "a provider's own default now holds for partonlab's keys too", None, applies=_has_default_for_a_key),
 ]
 

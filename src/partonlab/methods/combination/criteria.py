@@ -8,6 +8,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.content import partons_present
 from partonlab.sets.flavours import PHOTON
+from partonlab.sets.ledger import current_ledger
 from partonlab.sets.theory import alphas_at_z, alphas_in_use, particle, perturbative_order
 
 Value: TypeAlias = float | str | None  # None where a header does not say
@@ -20,6 +21,7 @@ _SAME = 5e-5
 class Criterion:
     description: str
     values: Callable[[Sequence[PdfSet]], Sequence[Value]]  # one for each set
+    since: tuple[int, int, int] = (0, 1, 0)  # the first release that refused a difference in it
 
 
 def _partons(sets: Sequence[PdfSet]) -> list[frozenset[int]]:
@@ -47,8 +49,8 @@ CRITERIA = {
     "particle": Criterion("particle", lambda sets: [particle(pdf) for pdf in sets]),
     "order": Criterion("perturbative order (0 is LO)", lambda sets: [perturbative_order(pdf) for pdf in sets]),
     "alphas": Criterion("α_s(M_Z)", _couplings),
-    "photon": Criterion("photon content", _photons),
-    "flavours": Criterion("quark flavours that are not zero", _quark_flavours),
+    "photon": Criterion("photon content", _photons, since=(0, 2, 0)),
+    "flavours": Criterion("quark flavours that are not zero", _quark_flavours, since=(0, 2, 0)),
 }
 
 
@@ -59,20 +61,30 @@ def agree(values: Sequence[Value]) -> bool:
 
 
 def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str], expected: Collection[str] = ()) -> None:
-    """Refuse differences that the runcard has not `accepted`, other than those that are `expected`."""
+    """Refuse differences that the runcard has not `accepted`, other than those that are `expected`.
+
+    The runcard of an archive could not accept a difference that its release did not know, so a rerun lets that pass.
+    """
+    archived_release = current_ledger().release
     found = {}
     for word, criterion in CRITERIA.items():
         if word in accepted or word in expected:
             continue
+        if archived_release is not None and archived_release < criterion.since:
+            continue
         values = criterion.values(sets)
         if not agree(values):
-            listed = ", ".join(f"{pdf.name}: {value}" for pdf, value in zip(sets, values, strict=True))
+            listed = ", ".join(f"{pdf.name}: {_spelled(value)}" for pdf, value in zip(sets, values, strict=True))
             found[word] = f"{criterion.description} ({listed})"
     if found:
         words = ", ".join([*accepted, *found])
         raise InputError(
             f"The sets differ in {' and in '.join(found.values())}. To combine them anyway, add `accept: [{words}]`."
         )
+
+
+def _spelled(value: Value) -> str:
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
 def unshared_photon(sets: Sequence[PdfSet]) -> set[int]:
