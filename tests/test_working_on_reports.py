@@ -41,6 +41,22 @@ def test_the_archived_runcard_uses_the_templates_and_style_beside_it(report, run
     assert "is not a folder" in run.command("output/input/runcard.yaml", "--path", "nowhere")[1]
 
 
+@pytest.mark.parametrize("copy", ["kept", "other/input.old"])
+def test_a_copy_of_the_archive_under_another_name_is_its_own_archive(copy, report, run):
+    assert run("pdf: data/s\nactions_: [sets_table]", "-o", "other")[0] == 0
+    shutil.copytree("output/input", copy)
+    assert run.command(f"{copy}/runcard.yaml", "-o", "again", "--path", "data")[0] == 0
+    assert body("again") == body("output")
+    status, printed = run.command("rerun", copy, "--path", "data")
+    assert status == 0 and "tables/pdf_table.csv: identical" in printed and "Not compared in full: index" in printed
+
+
+def test_a_diff_does_not_replace_a_third_report(report, run):
+    shutil.copytree("output", "third")
+    status, printed = run.command("diff", "output", "output", "-o", "third")
+    assert status == 1 and "holds a report" in printed and Path("third/input/runcard.yaml").exists()
+
+
 def test_an_unpacked_page_runs_and_has_its_tables(report, run):
     Path("output/index.html").rename("page.html")
     status, printed = run.command("unpack", "page.html")

@@ -71,6 +71,7 @@ class Archive:
     path: Path  # of the output folder or the page
     lock: dict[str, Any]
     mailed: _Mailed | None  # None for a folder whose page is missing or unreadable
+    is_input_alone: bool = False  # `path` is a copy of input/ under another name, without the rest of its report
 
     @staticmethod
     def read(path: Path) -> "Archive":
@@ -78,6 +79,8 @@ class Archive:
         if not path.is_dir():
             mailed = _read_page(path)
             return Archive(path, _parsed_lock(mailed.files.get(f"input/{LOCKFILE}"), path), mailed)
+        if (path / LOCKFILE).exists():
+            return Archive(path, _parsed_lock(_file_within(path, LOCKFILE), path), None, is_input_alone=True)
         lock = _parsed_lock(_file_within(path, f"input/{LOCKFILE}"), path)
         try:
             is_there = _is_within(path, "index.html")
@@ -109,6 +112,8 @@ class Archive:
 
     def in_folder(self, name: str) -> bytes | None:
         """The copy of a file in the output folder."""
+        if self.is_input_alone:
+            return _file_within(self.folder, name.removeprefix("input/")) if name.startswith("input/") else None
         return _file_within(self.folder, name) if self.has_folder else None
 
     def file(self, name: str) -> bytes | None:
@@ -150,7 +155,7 @@ def _whole(path: Path) -> Path:
     if not path.is_dir():
         return path
     if (path / LOCKFILE).exists():
-        return path.resolve().parent
+        return path.resolve().parent if path.resolve().name == "input" else path
     if not (path / "input").is_dir() and (path / "index.html").is_file():
         return path / "index.html"
     return path

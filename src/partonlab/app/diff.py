@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from partonlab.app import differences
-from partonlab.app.archive import Archive
+from partonlab.app.archive import LOCKFILE, Archive
 from partonlab.app.differences import Result
 from partonlab.app.figures import Look, rendered, stamped
 from partonlab.app.output import OutputFolder
@@ -48,6 +48,8 @@ def _new_folder(output: Path | None, archives: list[Archive]) -> Path:
     target = expanded(output).resolve()
     if any(target == each.folder or target.is_relative_to(each.folder / "input") for each in archives):
         raise InputError(f"{output} holds one of the reports. Choose a new folder with -o.")
+    if (target / "input" / LOCKFILE).exists():
+        raise InputError(f"{output} holds a report, whose archive a diff would remove. Choose a new folder with -o.")
     return output
 
 
