@@ -100,7 +100,7 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
         bounds = 1e-4 * np.mean((squares - 1) ** 2) + (0.01 + 30 * 0.05**4) * np.sum(
             np.maximum(squares - 1.5**2, 0) ** 2
         )
-        return weights @ (errors**2 + errors**4 / 0.02**2) + 0.15 * covariance + bounds
+        return weights @ (errors**2 + 8 * errors**4 / (errors**2 + 0.05**2)) + 0.15 * covariance + bounds
 
     rows = np.eye(3, 6) + 0.4 * rng.normal(size=(3, 6))
     loss, gradient = stretching._loss(rows, components.quantities, components.weights, components.variances, 0.05)
@@ -108,7 +108,7 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
     np.testing.assert_allclose(gradient.ravel(), approx_fprime(rows.ravel(), formula), rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize(("deviations", "count"), [(20, 200), (200, 20)])
+@pytest.mark.parametrize(("deviations", "count"), [(20, 200), (700, 20)])
 @pytest.mark.parametrize("size", [1, 6])
 def test_fitted_directions_beat_principal_components_within_the_stretch(deviations, count, size):
     z = unit_columns(np.random.default_rng(size), deviations, count)

@@ -36,7 +36,7 @@ def hessian_directions(definition: Definition, default_scale: float | None = Non
     """[eigenvector, deviation of the prior], for the definition's `size` or else its `tolerance`."""
     (prior,) = definition.sources
     quantities = fitted_quantities(definition, linearised=True, default_scale=default_scale)
-    components = Components.of(quantities.values, quantities.weights)
+    components = Components.of(quantities.values, quantities.weights, definition["size"] or 0)
     if definition["size"] is None:
         directions = _within_tolerance(definition, quantities, components)
     else:

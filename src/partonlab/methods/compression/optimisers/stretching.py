@@ -4,7 +4,7 @@ Z [deviation, quantity] has a unit column z for each quantity, and w are the qua
 the rows of B [eigenvector, deviation] give a quantity |Bz| of its σ, and two quantities the covariance Bz·Bz′ in place
 of z·z′. Orthonormal rows always fall short. So the rows are freed, and L-BFGS minimises
 
-    ⟨e² + e⁴/e₀²⟩_w  +  α ⟨(Bz·Bz′ − z·z′)²⟩_ww′  +  β |BBᵀ − 1|²/k  +  γ Σ max(0, s² − s_max²)²,
+    ⟨e² + c·e⁴/(e² + e₀²)⟩_w  +  α ⟨(Bz·Bz′ − z·z′)²⟩_ww′  +  β |BBᵀ − 1|²/k  +  γ Σ max(0, s² − s_max²)²,
 
 where e = |Bz| − 1, k is the number of rows, and s are B's singular values. The largest s is the stretch: nothing that
 is linear in the PDFs can have its σ overestimated by a larger factor. In the basis of Z's principal components, with
@@ -20,10 +20,9 @@ from partonlab.methods.compression.optimisers.directions import with_fixed_signs
 from partonlab.statistics import moments
 
 LARGEST_STRETCH = 1.5  # s_max
-# e₀: errors beyond it count more than in proportion, so the worst case is looked after too. It is this much, or this
-# share of the RMS error that the fit starts from.
-_LARGE_ERROR = 0.02
-_LARGE_ERROR_SHARE = 0.15
+# Errors beyond about e₀ count up to 1 + c times as much as their square, so that the worst case is looked after too.
+_LARGE_ERROR = 0.05  # e₀
+_LARGE_ERROR_WEIGHT = 8.0  # c
 _COVARIANCE = 0.15  # α
 _ORTHONORMALITY = 1e-4  # β
 # γ is the first number, plus the second times the starting RMS error to the fourth power. It must hold against large
@@ -32,6 +31,7 @@ _BEYOND_LARGEST = (0.01, 30.0)
 # The fit has settled by this many steps. A large one stops after about this many multiplications.
 _STEPS = 150
 _WORK = 5e9
+_LEAST_SKETCH = 600  # more than the independent directions in any prior's quantities
 _LEAST_VARIANCE = 1e-9  # of a component that is more than rounding; all together have 1
 
 
@@ -45,15 +45,26 @@ class Components:
     weights: Array  # [quantity]
 
     @staticmethod
-    def of(quantities: Array, weights: Array) -> "Components":
-        """From Z and w, by diagonalising whichever of its two Gram matrices is smaller."""
-        weighted = quantities * np.sqrt(weights)
-        is_wide = len(weighted) <= weighted.shape[1]
-        variances, vectors = np.linalg.eigh(weighted @ weighted.T if is_wide else weighted.T @ weighted)
+    def of(quantities: Array, weights: Array, size: int = 0) -> "Components":
+        """From Z and w, with enough components for `size` eigenvectors.
+
+        Many deviations are first projected on the span of random sums of the quantities, which holds all the variance
+        that matters.
+        """
+        amplitudes = np.sqrt(weights)
+        count = max(_LEAST_SKETCH, 3 * size)
+        if len(quantities) <= count:
+            basis = np.eye(len(quantities))
+        else:
+            sums = np.random.default_rng(0).normal(size=(len(weights), count)) * amplitudes[:, None]
+            basis, _ = np.linalg.qr((quantities @ sums.astype(np.float32)).astype(float))
+        projected = basis.T.astype(np.float32) @ quantities
+        weighted = projected * amplitudes
+        variances, vectors = np.linalg.eigh(weighted @ weighted.T)
         kept = np.flatnonzero(variances > _LEAST_VARIANCE)[::-1]
-        variances = variances[kept]
-        axes = vectors[:, kept].T if is_wide else (weighted @ vectors[:, kept] / np.sqrt(variances)).T
-        return Components(axes, variances, axes.astype(np.float32) @ quantities, weights.astype(np.float32))
+        rotation = vectors[:, kept].T
+        in_basis = rotation.astype(np.float32) @ projected
+        return Components(rotation @ basis.T, variances[kept], in_basis, weights.astype(np.float32))
 
 
 def _loss(rows: Array, quantities: Array, weights: Array, variances: Array, first_error: float) -> tuple[float, Array]:
@@ -62,13 +73,13 @@ def _loss(rows: Array, quantities: Array, weights: Array, variances: Array, firs
     `first_error` is the RMS of e where the fit starts.
     """
     size = len(rows)
-    large_error = max(_LARGE_ERROR, _LARGE_ERROR_SHARE * first_error)
     bound = _BEYOND_LARGEST[0] + _BEYOND_LARGEST[1] * first_error**4
     images = rows.astype(np.float32) @ quantities
     lengths = np.maximum(moments.norms(images), 1e-6)
     errors = lengths.astype(float) - 1
-    loss = float(weights @ (errors**2 + errors**4 / large_error**2))
-    by_length = weights * (2 * errors + 4 * errors**3 / large_error**2)
+    largeness = errors**2 / (errors**2 + _LARGE_ERROR**2)
+    loss = float(weights @ (errors**2 * (1 + _LARGE_ERROR_WEIGHT * largeness)))
+    by_length = weights * 2 * errors * (1 + _LARGE_ERROR_WEIGHT * largeness * (2 - largeness))
     gradient = ((images * (by_length / lengths).astype(np.float32)) @ quantities.T).astype(float)
 
     scaled = rows * variances
