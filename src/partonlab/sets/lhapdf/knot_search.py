@@ -41,7 +41,7 @@ def _respaced(candidates: Array, chosen: Array, errors: Array) -> Array:
     that varies smoothly matters, because LHAPDF's slopes are good to second order only between equal intervals.
     """
     parts = np.clip(np.cbrt(errors / _AIM), _FEWEST_PARTS, _MOST_PARTS)
-    parts_so_far = np.concatenate([[0.0], np.cumsum(parts, dtype=float)])
+    parts_so_far = np.concatenate([[0.0], np.cumsum(parts)])
     count = max(FEWEST_KNOTS, int(np.ceil(parts_so_far[-1])) + 1)
     logs = np.log(candidates)
     wanted = np.interp(np.linspace(0, parts_so_far[-1], count), parts_so_far, logs[chosen])

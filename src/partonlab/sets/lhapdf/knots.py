@@ -150,7 +150,8 @@ class _Probe:
     def sample(self, x: Array, scales: Sequence[float]) -> tuple[Array, Array]:
         """The values [combination, scale, flavour, x], and which points [scale, flavour, x] serve heavy states."""
         scan = self.combinations.scan([(x, q) for q in scales])
-        values = np.stack([each.astype(np.float32) for each in scan], axis=1)
+        # In single precision, the choice of knots would depend on how the processor rounds.
+        values = np.stack(list(scan), axis=1)
         is_heavy = (np.array(scales) >= _HEAVY_FROM_Q)[:, None, None] & (x <= _HEAVY_UP_TO_X)
         return values, np.broadcast_to(is_heavy, values.shape[1:])
 
@@ -161,7 +162,7 @@ class _Probe:
         over the tolerance, on the worst curve.
         """
         sigma = np.sqrt(np.einsum("dpc,dpc->pc", values[-_DIRECTIONS:], values[-_DIRECTIONS:]))
-        negligible = np.where(is_heavy, _NEGLIGIBLE_SIGMA_IF_HEAVY, _NEGLIGIBLE_SIGMA).astype(np.float32)
+        negligible = np.where(is_heavy, _NEGLIGIBLE_SIGMA_IF_HEAVY, _NEGLIGIBLE_SIGMA)
         allowed = _SHARE_PER_AXIS * self.tolerance * tolerance_unit(values[0], sigma, negligible)
         stays_positive = is_heavy & (values[0] >= 0)
         allowed_drop = np.where(stays_positive, _SHARE_PER_AXIS * (values[0] + _UNDERSHOOT * sigma) + _ZERO, np.inf)
@@ -172,7 +173,7 @@ class _Probe:
 
         def errors(chosen: Array) -> Array:
             at_knots = flat.take(chosen, axis=1)
-            for run, used, weights in weight_runs(log_weights(candidates[chosen], candidates).astype(np.float32)):
+            for run, used, weights in weight_runs(log_weights(candidates[chosen], candidates)):
                 np.matmul(at_knots[:, used], weights, out=misses[:, run])
             error = np.subtract(misses, flat, out=misses).reshape(tested.shape)
             spread = np.sqrt(np.einsum("dpc,dpc->pc", error[singles:], error[singles:]))
