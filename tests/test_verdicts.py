@@ -249,6 +249,17 @@ def test_a_table_too_large_for_the_page_stays_in_the_folder(limit, run, monkeypa
     assert run.command("rerun", "alone.html")[0] == 1
 
 
+def test_a_long_header_does_not_hide_the_size_of_a_wide_table(run, monkeypatch):
+    monkeypatch.setattr(packing, "MAILABLE_BYTES", 500_000)
+    Path("mine.py").write_text(
+        "import numpy, pandas\ndef wide():\n"
+        "    names = [f'{\"a long label \" * 20}{n}' for n in range(1000)]\n"
+        "    return pandas.DataFrame(numpy.random.default_rng(0).random((60, 1000)), columns=names)"
+    )
+    assert run("actions_: [wide]", "-x", "mine.py")[0] == 0
+    assert Path("output/index.html").stat().st_size < 500_000
+
+
 @pytest.fixture
 def later_release(report, monkeypatch):
     """It words the table's caption otherwise, and shows its raw columns."""

@@ -35,6 +35,8 @@ STYLE_FILES = ("style.mplstyle", "user.mplstyle")
 MAILABLE_BYTES = 18_000_000
 _SMALL_TABLE_BYTES = 20_000  # leaving such a one out would cost as much, for its sample
 _SAMPLE_BYTES = 20_000
+_PIECES = 40
+_PIECE_BYTES = 10_000
 _PACKAGES = ("reportengine", "numpy", "scipy", "pandas", "matplotlib", "pineappl", "hoppet", "distributed")
 _ARCHIVE_PLACEHOLDER = b"The archive goes here, once the page is sealed."
 
@@ -116,9 +118,13 @@ def _numbers_of(report: Report) -> dict[str, bytes]:
 
 
 def _size_in_page(content: bytes) -> float:
-    """About how many bytes a table takes once it is compressed and in base64, judged by how its start compresses."""
-    start = content[:200_000]
-    return 4 / 3 * len(content) * len(gzip.compress(start, 4)) / len(start)
+    """About how many bytes a table takes once it is compressed and in base64.
+
+    It is judged on pieces from all along the table, since a wide one starts with a header that compresses far better.
+    """
+    step = max(_PIECE_BYTES, len(content) // _PIECES)
+    pieces = b"".join(content[start : start + _PIECE_BYTES] for start in range(0, len(content), step))
+    return 4 / 3 * len(content) * len(gzip.compress(pieces, 4)) / len(pieces)
 
 
 def _too_large_for_page(report: Report, files: Mapping[str, bytes]) -> dict[str, bytes]:
