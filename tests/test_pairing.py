@@ -281,6 +281,14 @@ def test_a_disagreement_in_a_data_set_of_small_values_refuses_a_pair():
         API.pair(pair=pair)
 
 
+def test_two_of_three_fits_disagree_although_the_first_saved_nothing():
+    fits = [synthetic.write_fit(name, range(1, 6), seed) for seed, name in enumerate("abc")]
+    save_pseudodata("b", [2])
+    save_pseudodata("c", [2], change=lambda values: values + 1)
+    with pytest.raises(InputError, match="b and c did not share"):
+        API.methodology(methodology=fits)
+
+
 def test_saved_pseudodata_that_agree_are_proof():
     pair = two_fits(second="new_in_n3fit: 1\n")
     for fit in pair:

@@ -13,7 +13,7 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
-from partonlab.sets.fits.proof import Doubt, doubt_about
+from partonlab.sets.fits.proof import Doubt, doubt_about, saved_pseudodata
 from partonlab.sets.fits.settings import summary
 from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
@@ -95,8 +95,17 @@ class Pairing:
 
     def doubt(self) -> Doubt | None:
         """None if the fits are shown to share their pseudodata and training split."""
-        doubts = (doubt_about(self.sets[0], other) for other in self.sets[1:])
-        return next((doubt for doubt in doubts if doubt), None)
+        first, *others = self.sets
+        for other in others:
+            doubt = doubt_about(first, other)
+            if doubt:
+                return doubt
+        # What the others saved may disagree where the first saved nothing.
+        unproven = [other for other in others if not saved_pseudodata(first, other).is_complete]
+        for one, another in combinations(unproven, 2):
+            if saved_pseudodata(one, another).disagreement:
+                return doubt_about(one, another)
+        return None
 
     def shares_data_replicas_with(self, other: "Pairing") -> bool:
         """Whether a number stands for the same pseudodata in both pairings, as far as anything shows."""

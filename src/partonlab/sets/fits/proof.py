@@ -29,6 +29,11 @@ class Saved:
     agreeing: int = 0
     disagreement: str | None = None
 
+    @property
+    def is_complete(self) -> bool:
+        """Whether every replica that they have in common was compared, and agreed."""
+        return self.agreeing == self.common
+
 
 def _fit_of(pdf: PdfSet) -> PdfSet | None:
     """The fit on disk, with its folder, that a set is or has its data replicas from."""
@@ -90,7 +95,7 @@ def doubt_about(first: PdfSet, second: PdfSet) -> Doubt | None:
     differences = first.provenance.differences(second.provenance)
     decisive = [difference.text for difference in differences if difference.is_decisive]
     saved = saved_pseudodata(first, second)
-    if saved.disagreement is None and saved.agreeing > 0 and (saved.agreeing == saved.common or not decisive):
+    if saved.disagreement is None and saved.agreeing > 0 and (saved.is_complete or not decisive):
         return None
     if decisive or saved.disagreement:
         cause = f"They differ in {', '.join(decisive)}" if decisive else f"Of what they saved, {saved.disagreement}"
