@@ -149,6 +149,7 @@ def limit(scope: Scope, key: str, value: float) -> Limit:
 
 
 def open_luminosity(scope: Scope) -> Luminosity:
-    sqrts, low, high = scope["sqrts"], scope["mxmin"], scope["mxmax"]
-    span = limit(scope, "mxmin", low), Limit(high or sqrts / 3, is_default=high is None)
-    return Luminosity(scope["lumi_channel"], sqrts, scope["y_cut"], scope["nbins_m"], *span, scope["scale"])
+    sqrts = scope["sqrts"]
+    lowest = limit(scope, "mxmin", scope["mxmin"])
+    highest = Limit(scope["mxmax"] or sqrts / 3, is_default=scope["mxmax"] is None)
+    return Luminosity(scope["lumi_channel"], sqrts, scope["y_cut"], scope["nbins_m"], lowest, highest, scope["scale"])

@@ -64,10 +64,12 @@ def _norm(chart: ColourMap, shown: Array, colour_count: int) -> tuple[colors.Nor
     low = shown.min() if chart.vmin is None else chart.vmin
     high = shown.max() if chart.vmax is None else chart.vmax
     if chart.levels:
-        low, high = chart.levels[0], chart.levels[-1]
+        low = chart.levels[0]
+        high = chart.levels[-1]
     elif chart.centre is not None:
         reach = max(abs(high - chart.centre), abs(low - chart.centre)) or 1
-        low, high = chart.centre - reach, chart.centre + reach
+        low = chart.centre - reach
+        high = chart.centre + reach
     elif high <= low:
         high = low + (abs(low) or 1)
     beyond = (bool(shown.min() < low), bool(shown.max() > high))

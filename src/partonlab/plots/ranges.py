@@ -109,7 +109,8 @@ def _around(positions: Array, margin: float, scale: str) -> Range:
     """A range that holds the positions, with a margin on either side. It is never empty."""
     if not len(positions):
         return 0.0, 1.0
-    low, high = float(positions.min()), float(positions.max())
+    low = float(positions.min())
+    high = float(positions.max())
     size = 1 if scale == "log" else max(abs(low), abs(high))
     if high - low > max(_FLAT * size, 1e-250):
         return low - margin * (high - low), high + margin * (high - low)
@@ -171,7 +172,8 @@ def _range_of_middle(panel: Panel, xscale: str, scale: str, whole: Range) -> Ran
         return whole
     low, high = _around(positions, _BEYOND_MIDDLE, scale)
     if scale == "log":
-        low, high = positions.min() - np.log10(2), positions.max() + np.log10(2)
+        low = positions.min() - np.log10(2)
+        high = positions.max() + np.log10(2)
     return max(low, whole[0]), min(high, whole[1])
 
 

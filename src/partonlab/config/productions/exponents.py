@@ -113,7 +113,8 @@ def beta_table_window(scope: Scope, elements: tuple[Flavour, ...], x_beta: float
 
 def _range_window(scope: Scope, flavours: tuple[Flavour, ...], exponent: str) -> Window:
     """Two values of x, at each set's lowest scale, which for a fit is the one at which it was parametrised."""
-    first, second = f"x1_{exponent}", f"x2_{exponent}"
+    first = f"x1_{exponent}"
+    second = f"x2_{exponent}"
     _require_order(first, scope[first], second, scope[second])
     low = limit(scope, first, scope[first])
     high = limit(scope, second, scope[second])
