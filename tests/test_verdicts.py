@@ -289,3 +289,17 @@ def test_a_recorded_change_excuses_its_own_columns_only(later_release, run, monk
     assert "(new units): changed by" in printed and "0.0099 relative" in printed and "NOT confirmed" in printed
     monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((0, 2, 0), "made before the archive", "pdf_table")])
     assert "tables/pdf_table.csv: different by" in run.command("rerun", "output")[1]
+
+
+def test_a_revised_sentence_may_lose_all_its_words_but_not_the_templates(run, monkeypatch):
+    Path("mine.py").write_text("def say(): return 'far too low'\ndef count(): return 3")
+    Path("other.py").write_text("def say(): return 'just about right'\ndef count(): return 3")
+    assert run("template_text: |\n  So: {@say@}\n\n  Of {@count@}", "-x", "mine.py")[0] == 0
+    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
+    change = revisions.Change((9, 0, 0), "new defaults", None, applies=lambda task: task.name == "say")
+    monkeypatch.setattr(revisions, "CHANGES", [change])
+    status, printed = run.command("rerun", "output", "-x", "other.py")
+    assert status == 0 and "'So: far too low' is now 'So: just about right'" in printed, printed
+    edit("output/index.html", "<p>So:", "<p>No:")
+    forge_the_seal(Path("output/index.html"))
+    assert run.command("rerun", "output/index.html", "-x", "other.py")[0] == 1

@@ -140,8 +140,26 @@ class Prose:
         findings = [judge_text(case, old.text, new.text, task) for task in tasks]
         return min(findings, key=lambda finding: finding.status)
 
+    def _is_revision_of(self, new: Passage, old: Passage) -> bool:
+        """Whether two passages differ only where revised results stand, however few words they have in common."""
+        fixed, tasks = self._parts(new)
+        is_revised = any(self._case.wholly_revised(task) for task in tasks)
+        return is_revised and new.is_note == old.is_note and _has_in_order(squashed(old.text), fixed)
+
     def findings(self, old: list[Passage], new: list[Passage]) -> list[Finding]:
-        return [self._judge(*pair) for pair in unmatched(old, new, self._case.slack)]
+        """One for each passage that differs."""
+        pairs = list(unmatched(old, new, self._case.slack))
+        added = [after for before, after in pairs if before is None and after is not None]
+        findings = []
+        for before, after in pairs:
+            if before is None:
+                continue
+            revisions = (passage for passage in added if self._is_revision_of(passage, before))
+            counterpart = after or next(revisions, None)
+            if after is None and counterpart is not None:
+                added.remove(counterpart)
+            findings.append(self._judge(before, counterpart))
+        return findings + [self._judge(None, passage) for passage in added]
 
 
 def _has_in_order(text: str, pieces: list[str]) -> bool:
