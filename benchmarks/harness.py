@@ -79,5 +79,11 @@ def first_release(folder):
     return os.environ | {"PYTHONPATH": str(Path(folder, "src").absolute())}
 
 
+def validphys_environment():
+    """validphys keeps to its own packages, needs pandoc on the path, and opens the report in BROWSER."""
+    environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    return environment | {"PATH": f"{Path(os.environ['VALIDPHYS']).parent}:{os.environ['PATH']}", "BROWSER": "true"}
+
+
 def partonlab(*arguments):
     return [sys.executable, "-m", "partonlab", *map(str, arguments)]

@@ -7,14 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import fastest, first_release, partonlab, report
+from harness import fastest, first_release, partonlab, report, validphys_environment
 
 OUR_API = "from partonlab.api import API"
 THEIR_API = """from reportengine.api import API
 from validphys.app import providers
 from validphys.config import Config, Environment
 API = API(providers, Config, Environment, net=False)"""
-THEIR_ENVIRONMENT = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"} | {"BROWSER": "true"}
+THEIR_ENVIRONMENT = validphys_environment()
 
 
 def call_seconds(python, imports, call, repeats, environment):

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import fastest, partonlab, report, whole_process
+from harness import fastest, partonlab, report, validphys_environment, whole_process
 
 from partonlab.cli import EXAMPLES
 
@@ -20,19 +20,12 @@ def examples():
         report(f"{name}, fitting its toys", seconds, first, True, "s")
         report(f"{name}, again", whole_process(command)[0], later, True, "s")
     report("quickstart's index.html", Path("quickstart/index.html").stat().st_size / 1e6, 3, True, "MB")
-    Path("wrong.yaml").write_text("pair: [demo_a, demo_b]\nnpoint: 3\n")
-    for arguments, status in ((["--help"], 0), (["--help", "plot_pdfs"], 0), (["wrong.yaml"], 1)):
-        report(f"partonlab {' '.join(arguments)}", whole_process(partonlab(*arguments), status=status)[0], 1, True, "s")
 
 
 def against_validphys():
-    runcard, validphys = (
-        Path(os.environ["PARTONLAB_REFERENCE"], "validphys_comparison.yaml"),
-        Path(os.environ["VALIDPHYS"]),
-    )
-    # validphys needs pandoc on the path, and opens a browser unless it is given a harmless one.
-    environment = os.environ | {"PATH": f"{validphys.parent}:{os.environ['PATH']}", "BROWSER": "true"}
-    theirs = whole_process([validphys, runcard, "--no-net", "-o", "theirs"], 2, env=environment)
+    runcard = Path(os.environ["PARTONLAB_REFERENCE"], "validphys_comparison.yaml")
+    command = [os.environ["VALIDPHYS"], runcard, "--no-net", "-o", "theirs"]
+    theirs = whole_process(command, 2, env=validphys_environment())
     ours = whole_process(partonlab(runcard, "-o", "ours"))
     assert all(
         len(list(Path(who, "figures").glob(f"*.{kind}"))) == 34 for who in ("ours", "theirs") for kind in ("png", "pdf")

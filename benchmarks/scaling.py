@@ -1,6 +1,6 @@
-"""Every action on 100 and 1000 replicas, and large inputs. `scaling.py --help` tells how to run a part.
+"""Every action on 100 and 1000 replicas, how soon mistakes are reported, and on request very large inputs.
 
-The sets are synthetic, and take up to 7 GB of scratch space. The observable is a real PineAPPL grid.
+The sets are synthetic; those of `big` take 7 GB of scratch space. The observable is a real PineAPPL grid.
 """
 
 import argparse
@@ -91,7 +91,7 @@ def write_inputs():
     Path("kinematics.csv").write_text("dataset,x,Q2\n" + "".join(f"made up,{x},{q2}\n" for x, q2 in 10**points))
 
 
-def cases(size):
+def cases(size, extra_keys):
     """By the module of providers that they belong to: each case's name, its action and the keys that it is given."""
     a, b, c = (f"{letter}{size}" for letter in "abc")
     grid = str(data_folder() / GRID)
@@ -136,18 +136,18 @@ def cases(size):
     for name, action in REGISTRY.actions.items():
         if callable(action) and name not in NOT_TIMED:  # the others collect an action's results over a list
             module = action.__module__.rpartition(".")[2]
-            found[module].append((name, name, by_module.get(module, alone) | changes.get(name, {})))
+            found[module].append((name, name, by_module.get(module, alone) | changes.get(name, {}) | extra_keys))
 
     # The other kinds of derived set, which no action is about.
     reweighted = {"update": a, "method": "reweight", **measured}
-    found["updates"].append(("update_chi2_table, reweight", "update_chi2_table", {"pdf": reweighted}))
+    found["updates"].append(("update_chi2_table, reweight", "update_chi2_table", {"pdf": reweighted} | extra_keys))
     derived = {
         "bundle": {"bundle": a, "alphas": ["low", "high"], "accept": ["one_sided"]},
         "union": {"combine": [a, b]},
         "smpdf": {"compress": a, "method": "smpdf", "observables": [grid]},
     }
     for kind, pdf in derived.items():
-        found["writing"].append((f"write_set, {kind}", "write_set", {"pdf": pdf, "set_name": kind}))
+        found["writing"].append((f"write_set, {kind}", "write_set", {"pdf": pdf, "set_name": kind} | extra_keys))
     return found
 
 
@@ -172,12 +172,12 @@ def print_row(what, api=(), process=()):
     print(f"{what:<48}{columns[0]:>18}{columns[1]:>18}", flush=True)
 
 
-def actions(pattern, each):
+def actions(pattern, each, extra_keys):
     """Seconds for each action through the API, and for each module's actions as a whole process with its report."""
     logging.disable()  # actions share their keys, and would warn of those that they do not use
     write_inputs()
     API.plot_pdfs(pdfs=["a100"])  # so that no action is charged for importing matplotlib
-    small, large = map(cases, SIZES)
+    small, large = (cases(size, extra_keys) for size in SIZES)
     print(f"{'seconds':<48}{'API 100':>9}{'API 1000':>9}{'CLI 100':>9}{'CLI 1000':>9}")
     for module in small:
         both = [
@@ -211,13 +211,17 @@ def answers():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="answers, actions, big or many (default: all)")
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help="answers, actions, big or many (default: the first two)"
+    )
     parser.add_argument("--only", default="*", metavar="PATTERN", help="of actions or modules, such as '*lumi*'")
     parser.add_argument("--each", action="store_true", help="a whole process for each action, not for each module")
+    parser.add_argument("--keys", type=json.loads, default={}, help="""for every action, such as '{"npoints": 2000}'""")
     options = parser.parse_args()
-    parts = {"answers": answers, "actions": partial(actions, options.only, options.each), "big": big, "many": many}
+    chosen_actions = partial(actions, options.only, options.each, options.keys)
+    parts = {"answers": answers, "actions": chosen_actions, "big": big, "many": many}
     if not parts.keys() >= set(options.parts):
         parser.error(f"the parts are {', '.join(parts)}")
-    for part in options.parts or parts:
+    for part in options.parts or ["answers", "actions"]:
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             parts[part]()
