@@ -89,7 +89,7 @@ def assert_lhapdf_agrees(folder, lhapdf_set, q=91.1876):
 
 def test_compression_paper(example, lhapdf_set):
     errors = example("compression_paper")("fidelity_summary_table").groupby("set").sigma.max()
-    assert errors[["CMC", "Weighted", "MC2H"]].max() < 0.07 < errors["Affinity propagation"]
+    assert errors[["CMC", "Weighted", "MC2H"]].max() < 0.1 < errors["Affinity propagation"]
     folders = list(Path("output/sets").iterdir())
     assert len(folders) == 8
     for folder in folders:

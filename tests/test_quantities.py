@@ -157,6 +157,7 @@ def test_observables_are_favoured(method, size):
     plain = {"compress": gentle("prior", 101), "method": method, "size": size}
     table = API.fidelity_by_family_table(pdfs=[plain, plain | {"observables": [GG]}], observables=[GG])
     assert table.observables_rms[1] < table.observables_rms[0] / 2
+    assert table.attrs["caption"].count(f"Only the observables were seen, in making {table.set[1]}.") == 1
 
 
 @pytest.mark.parametrize(

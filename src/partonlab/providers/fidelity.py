@@ -16,7 +16,7 @@ from partonlab.methods.compression.quantities.survey import unseen_x
 from partonlab.observables import integrals
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
-from partonlab.plots.description import Bundle, Curve, Plot
+from partonlab.plots.description import Bundle, Curve, Panels, Plot
 from partonlab.plots.series import Axes, Bands, per_flavour
 from partonlab.providers import comparison, predictions
 from partonlab.report.blocks import Note, table
@@ -251,7 +251,7 @@ def plot_pdfs_against_prior(reduction: Reduction, fidelity_window: Window, axes:
 
 def plot_predictions_against_prior(
     reduction: Reduction, observables: list[Observable], sqrts: float, axes: Axes, extrapolate: bool
-) -> list[Plot]:
+) -> list[Plot | Panels]:
     """The `observables`, or else the gg luminosity, as ratios to the prior."""
     sets = [reduction.prior, reduction.reduced]
     plots = []

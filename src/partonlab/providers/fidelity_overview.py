@@ -51,6 +51,13 @@ def _judge(reduction: Reduction, observables: Sequence[Observable], sqrts: float
     return judging.judge(reduction.reduced, reduction.prior, reduction.scales, sqrts, observables, extrapolate)
 
 
+def _seen_observables(reduction: Reduction, judgement: Judgement) -> list[Observable]:
+    """Those that the set is judged on although it was made for them."""
+    own, _ = _own_observables(reduction)
+    fingerprints = {observable.fingerprint for observable in own}
+    return [observable for observable in judgement.quantities.observables if observable.fingerprint in fingerprints]
+
+
 def _columns(name: str, errors: Errors) -> dict[str, float]:
     return {f"{name}_rms": errors.rms, f"{name}_worst": errors.worst}
 
@@ -69,6 +76,7 @@ def fidelity_by_family_table(
     """
     rows = []
     left_out = 0.0
+    made_for_them = []
     for reduction in reductions:
         judgement = _judge(reduction, observables, sqrts, extrapolate)
         row = reduction.about
@@ -80,6 +88,8 @@ def fidelity_by_family_table(
         if shortfall is not None:
             row |= _columns("asymmetric", Errors.of(shortfall))
         rows.append(row)
+        if _seen_observables(reduction, judgement):
+            made_for_them.append(reduction.reduced.label)
         left_out = max(left_out, judgement.quantities.share_left_out)
 
     names = [*(family.value for family in Family), "correlations", "shift", "asymmetric"]
@@ -91,6 +101,8 @@ def fidelity_by_family_table(
         "Each cell is the RMS error / the worst error against the prior, at points that no optimiser saw. "
         "Percentages are relative errors of σ, and errors of correlations are absolute."
     )
+    if made_for_them:
+        caption += f" Only the observables were seen, in making {' and '.join(made_for_them)}."
     if "asymmetric_rms" in frame:
         caption += (
             " The last column compares σ with the mean of an asymmetric prior's errors up and down, as in LHAPDF."
@@ -119,9 +131,7 @@ def _listed(words: Sequence[str]) -> str:
 
 def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
     """Sentences on what the set is good for, fair for, and not to be used for."""
-    own, _ = _own_observables(reduction)
-    fitted = {observable.name for observable in own}
-    was_fitted = any(observable.name in fitted for observable in judgement.quantities.observables)
+    was_fitted = bool(_seen_observables(reduction, judgement))
     shifts = judgement.by_family(judgement.shifts)
 
     good = []
@@ -130,7 +140,7 @@ def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
     for family, errors in judgement.by_family(judgement.sigma_errors).items():
         words = family.words
         if family is Family.OBSERVABLES:
-            words = "the observables that it was made for" if was_fitted else "the observables"
+            words = "the observables (which its optimiser saw)" if was_fitted else "the observables"
         shift = shifts[family]
         if errors.worst <= _GOOD[0] and shift.worst <= _GOOD[1]:
             good.append((words, errors.worst))
@@ -216,7 +226,7 @@ def _tail_errors(judgement: Judgement, family: Family, trials: int, seed: int) -
     subsets = fidelity.random_subsets(prior, judgement.reduced.errors.count, trials, seed)
     by_chance = [judging.cleaned(_tails(subset) - expected) for subset in subsets]
 
-    columns = {}
+    columns: dict[str, float] = {}
     for name, rows in (("interval", slice(0, 2)), ("skewness", slice(2, 3))):
         columns |= _columns(name, Errors.of(errors[rows].ravel()))
         typical = [Errors.of(each[rows].ravel()).rms for each in by_chance]
