@@ -152,6 +152,13 @@ def test_a_dry_run_fits_no_toy_yet_knows_its_size(run, monkeypatch):
     assert list(Path().iterdir()) == [Path("card.yaml")]
 
 
+def test_a_dry_run_knows_the_couplings_of_toys_that_are_not_fitted(run, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(Path("cache").absolute()))
+    assert run.command(Path(__file__).parents[1] / "runcards/release.yaml", "--dry")[0] == 0
+    assert "accept: [alphas]" in run("pdf: {combine: [demo_a, demo_a_as_0117]}\nactions_: [pdf_table]", "--dry")[1]
+    assert not Path("cache").exists()
+
+
 def test_long_steps_print_a_line_each_without_a_terminal(run, monkeypatch):
     monkeypatch.setattr(progress, "LONG_STEP_SECONDS", 0)
     Path("mine.py").write_text(

@@ -109,7 +109,7 @@ class ToyOutline(PdfSet):
         self.info = {
             "SetDesc": f"A toy fit to made-up data, not for physics: {fit.description}.",
             "Toy": "true", "OrderQCD": 1, "AlphaS_OrderQCD": 1, "NumFlavors": 5, "MZ": Z_MASS,
-            "MCharm": _THEORY.masses[0], "MBottom": _THEORY.masses[1],
+            "MCharm": _THEORY.masses[0], "MBottom": _THEORY.masses[1], "AlphaS_MZ": fit.alphas,
         }  # fmt: skip
         settings = {
             "dataset_inputs": "toy",
@@ -143,6 +143,8 @@ class _Toy(ToyOutline):
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
+        # The writer adds it from the coupling. Given here it would stand on another line, and a toy never changes.
+        del self.info["AlphaS_MZ"]
         fit = catalogue.FITS[name]
         operator, _ = _evolution(fit.alphas)
         functions, self._numbers = fitting.fit_replicas(_problem(fit.alphas), fit)
