@@ -112,3 +112,16 @@ def test_the_report_on_an_update_is_the_default_and_passes_over_the_prior(prior,
     assert status == 0, printed
     tables = sorted(file.name for file in Path("output/tables").iterdir())
     assert tables == ["after_sigma_reduction_table.csv", "after_update_chi2_table.csv"]
+
+
+@pytest.mark.parametrize("kind", [list, np.array, pd.Series])
+def test_data_may_be_the_bare_values(kind, prior):
+    predictions = np.tile([1.0, 2.0], (API.pdf(pdf=prior).members, 1))
+    measurement = {"data": kind([2.0, 5.0]), "covariance": np.diag([1.0, 4.0]), "observable": predictions}
+    assert API.chi2_table(pdf=prior, measurement=measurement)["chi2"].tolist() == pytest.approx([1 + 9 / 4])
+
+
+def test_the_rows_of_nameless_observables_can_be_told_apart(prior):
+    first, second = 10 + np.random.default_rng(0).normal(size=(2, API.pdf(pdf=prior).members, 1))
+    found = API.nuisance_table(pdf=prior, observables=[first, second]).set_index("observable")["central"]
+    assert found.to_dict() == pytest.approx({"table_1": first[1:].mean(), "table_2": second[1:].mean()})

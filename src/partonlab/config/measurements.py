@@ -1,5 +1,6 @@
 """Measurements as the runcard spells them, and opening them."""
 
+import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -95,6 +96,14 @@ def _data_source(value: Any) -> SourceSpec:
     return SourceSpec(_table_in_place(value)) if is_table else _file(value)
 
 
+def _data_sources(value: Any) -> list[SourceSpec]:
+    """Files, data sets and tables in place. A list of numbers, an array or a Series is the column of values."""
+    entries = value.to_numpy() if getattr(value, "ndim", 0) == 1 and hasattr(value, "to_numpy") else value
+    if parsers.is_list(entries) and len(entries) and all(isinstance(item, numbers.Real) for item in entries):
+        value = {"value": entries}
+    return list(parsers.list_of("data", _data_source)(value))
+
+
 def _matrix_sources(value: Any) -> list[SourceSpec]:
     """Files, or the matrix itself."""
     value = value.to_numpy() if hasattr(value, "to_numpy") else value
@@ -121,7 +130,7 @@ def measurement_spec(value: Any) -> MeasurementSpec:
     for key in ("data", "observable"):
         if value.get(key) is None:
             raise InputError(f"A measurement needs `{key}`.")
-    data = entry(value, "data", parsers.list_of("data", _data_source))
+    data = entry(value, "data", _data_sources)
     are_data_sets = [source.is_data_set for source in data]
     if any(are_data_sets) and not all(are_data_sets):
         raise InputError("`data` cannot join NNPDF's data sets and files. Make them two measurements.")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypeGuard
 
 from partonlab.errors import InputError
+from partonlab.measurements.columns import numbered
 from partonlab.measurements.measurement import Measurement
 from partonlab.methods.base import UPDATE
 from partonlab.observables.base import Observable
@@ -19,11 +20,16 @@ def compared_measurements(measurements: list[Measurement], pdfs: list[PdfSet], e
 
 
 def analysed_observables(observables: list[Observable], pdf: PdfSet, extrapolate: bool) -> list[Observable]:
-    """The observables as they apply to `pdf`, which must have an uncertainty."""
+    """The observables as they apply to `pdf`, which must have an uncertainty. Labels that repeat are numbered."""
     if not observables:
         raise InputError("Nuisance parameters need `observables`, or an `observable`.", "observables")
     pdf.require_uncertainty()
-    return [observable.on([pdf], extrapolate) for observable in observables]
+    labels = numbered([observable.label for observable in observables])
+    distinct = [
+        observable if label == observable.label else observable.labelled(label)
+        for observable, label in zip(observables, labels, strict=True)
+    ]
+    return [observable.on([pdf], extrapolate) for observable in distinct]
 
 
 @dataclass(frozen=True)
