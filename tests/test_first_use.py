@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import synthetic
 from grids import write_grid
+from matplotlib.figure import Figure
 
 from partonlab.api import API, InputError
 from partonlab.statistics import moments
@@ -125,3 +126,22 @@ def test_the_rows_of_nameless_observables_can_be_told_apart(prior):
     first, second = 10 + np.random.default_rng(0).normal(size=(2, API.pdf(pdf=prior).members, 1))
     found = API.nuisance_table(pdf=prior, observables=[first, second]).set_index("observable")["central"]
     assert found.to_dict() == pytest.approx({"table_1": first[1:].mean(), "table_2": second[1:].mean()})
+
+
+def test_one_table_of_two_distributions_keeps_a_panel_for_each(prior):
+    grid = write_grid("grid.pineappl.lz4")
+    limits = API.observable(observable=grid).bins.dimensions[0].limits
+    table = hepdata("both.csv", "SIG", [*limits, *limits])
+    slices = applied(table, {"formula": "join(p, m)", "of": {"p": grid, "m": grid}}, prior).bins.slices()
+    assert [(piece.title, piece.axis.label) for piece in slices] == [("p", "Y"), ("m", "Y")]
+
+
+def test_a_ratio_panel_in_the_users_figure_keeps_clear_of_the_axes_below(prior):
+    figure = Figure(layout="constrained")
+    upper, lower = figure.subplots(2, 1)
+    API.plot_predictions(pdf=prior, observable=write_grid("grid.pineappl.lz4"), ax=upper)
+    lower.set_title("Below")
+    figure.draw_without_rendering()
+    (panel,) = set(figure.axes) - {upper, lower}
+    assert lower.title.get_window_extent().y1 < panel.xaxis.label.get_window_extent().y0
+    assert panel.bbox.y1 < upper.bbox.y0

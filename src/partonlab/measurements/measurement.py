@@ -68,7 +68,8 @@ class Measurement:
         if part.quantity and all(other.quantity == part.quantity for other in others):
             bins = replace(bins, y_label=part.quantity)
         varying = [dimension for dimension in part.dimensions if not dimension.is_constant]
-        if not others and len(varying) == 1 and np.isfinite(varying[0].limits).all() and bins.edges is not None:
+        has_one_axis = len(varying) == 1 and np.isfinite(varying[0].limits).all() and varying[0].is_distinct
+        if not others and has_one_axis and bins.edges is not None:
             return Bins.with_limits(varying, bins.y_label, None)
         quantities = [part.quantity for part in self.data.parts]
         if bins.slices() and others and all(quantities) and len(set(quantities)) == len(quantities):

@@ -147,6 +147,11 @@ def _cell_in(axes: Axes, part: Single) -> Cell:
     """A ratio panel takes its room from the user's axes."""
     if not isinstance(part, Plot) or part.below is None:
         return Cell(part, [axes])
+    slot = axes.get_subplotspec()
+    if slot is not None:  # matplotlib's layouts leave room for the labels of subplots only
+        rows = slot.subgridspec(2, 1, height_ratios=[1, RATIO_HEIGHT], hspace=0.06)
+        axes.set_subplotspec(rows[0])
+        return Cell(part, [axes, axes.figure.add_subplot(rows[1], sharex=axes)])
     from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
 
     below = make_axes_locatable(axes).append_axes("bottom", size=f"{RATIO_HEIGHT:.0%}", pad=0.08, sharex=axes)
