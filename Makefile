@@ -3,7 +3,7 @@ VENV ?= .venv
 # --system-site-packages lets the environment see an LHAPDF that PYTHON has.
 VENV_FLAGS ?=
 
-.PHONY: quickstart test lint docs
+.PHONY: quickstart test lint docs tutorial-figures
 
 quickstart: $(VENV)/installed
 	$(VENV)/bin/partonlab runcards/quickstart.yaml
@@ -19,6 +19,9 @@ lint: $(VENV)/installed-for-tests
 
 docs: $(VENV)/installed
 	$(VENV)/bin/python -m partonlab.app.help > docs/reference.md
+
+tutorial-figures: $(VENV)/installed
+	$(VENV)/bin/python docs/tutorial/draw.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
