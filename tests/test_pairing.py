@@ -206,6 +206,7 @@ def test_the_t0_set_matters_only_where_n3fit_uses_it():
     ("first", "second", "shared"),
     [
         ("load: w.h5", "fitting: {load: w.h5}", "load"),
+        ("load: w.h5", "load: ./w.h5", "load"),
         ("load_weights_from_fit: old", "load_weights_from_fit: old", "load_weights_from_fit"),
         ("", "load_weights_from_fit: a", "load_weights_from_fit"),
         ("fiatlux: {luxset: L, luxseed: 1}", "fiatlux: {luxset: L, luxseed: 2}", "fiatlux"),

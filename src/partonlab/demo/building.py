@@ -144,7 +144,7 @@ class _Toy(ToyOutline):
     def __init__(self, name: str) -> None:
         super().__init__(name)
         # The writer adds it from the coupling. Given here it would stand on another line, and a toy never changes.
-        del self.info["AlphaS_MZ"]
+        self.info = {key: value for key, value in self.info.items() if key != "AlphaS_MZ"}
         fit = catalogue.FITS[name]
         operator, _ = _evolution(fit.alphas)
         functions, self._numbers = fitting.fit_replicas(_problem(fit.alphas), fit)

@@ -5,6 +5,7 @@ gains later errs towards refusing a pair.
 """
 
 import json
+import posixpath
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
@@ -219,9 +220,9 @@ def methodology(keys: Mapping[str, Any]) -> str:
 
 def seeds(keys: Mapping[str, Any]) -> frozenset[str]:
     """What replica N has in common with replica N of any other fit that has the same entry, as "key=value"."""
-    found = [
-        f"{key}={summary(keys[key])}" for key in ("nnseed", "load", "load_weights_from_fit") if _is_given(keys, key)
-    ]
+    found = [f"{key}={summary(keys[key])}" for key in ("nnseed", "load_weights_from_fit") if _is_given(keys, key)]
+    if _is_given(keys, "load"):
+        found.append(f"load={summary(posixpath.normpath(str(keys['load'])))}")  # ./w.h5 is w.h5
     # The photon of replica N comes from member N of `luxset` and from `luxseed`; its hyperparameters from one scan.
     for key, entries in (("fiatlux", ("luxset", "luxseed")), ("trial_specs", ("hyperscan",))):
         if keys.get(key):
