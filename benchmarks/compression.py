@@ -83,11 +83,12 @@ def random_members(prior, size):
     return [1 + rng.choice(prior.errors.count, size, replace=False) for _ in range(101)]
 
 
-def first_release_members(prior, size):
-    """The members that release 0.1.0's cmc chooses from the same replicas."""
+def first_release_selections(prior, size):
+    """The members that release 0.1.0's cmc chooses from the same replicas, with each of seven seeds."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = API.write_set(pdf=prior, set_name="prior", output_path=scratch)
-        chosen = f"API.pdf(pdf={ {'compress': str(folder), 'size': size} }).recipe.copies.tolist()"
+        definitions = [{"compress": str(folder), "size": size, "seed": seed} for seed in range(7)]
+        chosen = f"[API.pdf(pdf=each).recipe.copies.tolist() for each in {definitions}]"
         command = [sys.executable, "-c", f"from partonlab.api import API; print({chosen})"]
         return json.loads(subprocess.check_output(command, env=first_release(scratch), text=True).splitlines()[-1])
 
@@ -142,8 +143,12 @@ def combined_prior(seed):
     hundred = reduced(prior, size=100)
     show(f"{name}, cmc to 100; beyond bins, against half a random subset's", hundred, targets)
     skewness(hundred)
-    targets = subset_errors(prior, first_release_members(prior, 100))
-    show(f"{name}, weighted to 50, against 0.1.0's cmc to 100", reduced(prior, method="weighted", size=50), targets)
+    targets = np.median([subset_errors(prior, members) for members in first_release_selections(prior, 100)], axis=0)
+    show(
+        f"{name}, weighted to 50, against 0.1.0's median cmc to 100",
+        reduced(prior, method="weighted", size=50),
+        targets,
+    )
     show(f"{name}, meta to 30", reduced(prior, method="meta"), [(5, None), (None, None), (None, None)])
 
 

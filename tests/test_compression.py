@@ -30,7 +30,7 @@ def standardised(replicas, points, seed=0):
 
 def kernel_of(z):
     every = np.arange(z.shape[1])
-    return error_kernel(z, uniform(len(every)), uniform(len(z)), 1, every, every)
+    return error_kernel(z, uniform(len(every)), 0.35 * uniform(len(every)), uniform(len(z)), 1, every, every)
 
 
 def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypatch):
@@ -40,7 +40,7 @@ def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypa
     covariance = np.cov(z.T, aweights=weights, ddof=0)
     sigma = np.sqrt(np.diag(covariance))
     rho_error = covariance / np.outer(sigma, sigma) - np.corrcoef(z.T)
-    expected = 0.2 * np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.16 * np.mean(rho_error**2)
+    expected = 0.35 * np.mean((weights @ z) ** 2) + np.mean((sigma - 1) ** 2) + 0.24 * np.mean(rho_error**2)
     assert weights @ kernel_of(z) @ weights == pytest.approx(expected, rel=2e-3, abs=0)
 
 

@@ -14,11 +14,21 @@ from partonlab.sets.definition import Definition
 # The pairs among this many flavours and other quantities stand for all pairs.
 _PAIRED_FLAVOURS = 480
 _PAIRED_OTHERS = 120
+# The importance of a mean, beside that of σ. The other quantities' means largely follow from the flavours'.
+_FLAVOUR_MEANS = 0.4
+_OTHER_MEANS = 0.1
 # Beyond this kurtosis a few replicas decide a quantity's σ, which then costs more to keep than it is worth.
 _HEAVY_TAILS = 4.0
-# The groups nearest to real cross sections. Beyond this error of σ, one of them counts more than in proportion.
-_WATCHED = (series.TOTALS, series.JETS, series.BOSONS, series.BOSON_SHAPES, series.OBSERVABLES)
-_LARGE_ERROR = 0.0125
+# The groups nearest to what is measured, each with the error of σ beyond which it counts more than in proportion.
+_WATCHED = {
+    series.OBSERVABLES: 0.008,
+    series.TOTALS: 0.008,
+    series.JETS: 0.008,
+    series.BOSONS: 0.008,
+    series.BOSON_SHAPES: 0.015,
+    series.COMBINATIONS: 0.015,
+    series.LOW_FLAVOURS: 0.05,
+}
 
 
 def _spread_over(chosen: Array, count: int) -> Array:
@@ -53,12 +63,16 @@ class Problem:
         is_flavour = self.quantities.of(Family.FLAVOURS)
         paired = np.append(_spread_over(is_flavour, _PAIRED_FLAVOURS), _spread_over(~is_flavour, _PAIRED_OTHERS))
         skewed = np.flatnonzero(self.quantities.within([series.FLAVOURS]))
-        return error_kernel(self.z, self.weights, self.probabilities, self.second_moment, skewed, paired)
+        mean_weights = self.weights * np.where(is_flavour, _FLAVOUR_MEANS, _OTHER_MEANS)
+        return error_kernel(self.z, self.weights, mean_weights, self.probabilities, self.second_moment, skewed, paired)
 
     def watched(self) -> Array:
         """[replica, quantity]: features whose mean over a selection, to the fourth power, adds to its error wᵀKw."""
-        chosen = self.quantities.within(_WATCHED)
-        factors = (self.weights[chosen] / _LARGE_ERROR**2) ** 0.25
+        large_errors = np.zeros(len(self.weights))
+        for group, error in _WATCHED.items():
+            large_errors[self.quantities.within([group])] = error
+        chosen = large_errors > 0
+        factors = (self.weights[chosen] / large_errors[chosen] ** 2) ** 0.25
         return np.asarray(sigma_features(self.z[:, chosen], self.second_moment) * factors.astype(self.z.dtype))
 
     def largest_error(self, chosen: Array, weights: Array) -> float:

@@ -16,10 +16,9 @@ import numpy as np
 
 from partonlab.arrays import Array
 
-# The importance of each mean squared error, beside that of σ. Means are far easier to keep than σ.
-_MEAN = 0.2
-_SKEWNESS = 0.008
-_CORRELATION = 0.16
+# The importance of each mean squared error, beside that of σ.
+_SKEWNESS = 0.006
+_CORRELATION = 0.24
 _BLOCK = 1000  # rows of K made at a time
 
 
@@ -49,17 +48,23 @@ def _correlation_factors(z: Array, probabilities: Array) -> tuple[Array, Array]:
 
 
 def error_kernel(
-    z: Array, weights: Array, probabilities: Array, second_moment: float, skewed: Array, paired: Array
+    z: Array,
+    weights: Array,
+    mean_weights: Array,
+    probabilities: Array,
+    second_moment: float,
+    skewed: Array,
+    paired: Array,
 ) -> Array:
-    """K, from `z` [replica, quantity], the quantities' `weights`, and the replicas' `probabilities`.
+    """K, from `z` [replica, quantity] and the replicas' `probabilities`.
 
-    Skewness counts for the quantities at the positions `skewed`, and correlations for the pairs among `paired`.
+    Each quantity's σ counts with its `weights`, and its mean with its `mean_weights`. Skewness counts for the
+    quantities at the positions `skewed`, and correlations for the pairs among `paired`.
     """
     probabilities = probabilities.astype(z.dtype)
-    amplitudes = np.sqrt(weights).astype(z.dtype)
     features = [
-        z * (_MEAN**0.5 * amplitudes),
-        sigma_features(z, second_moment) * amplitudes,
+        z * np.sqrt(mean_weights).astype(z.dtype),
+        sigma_features(z, second_moment) * np.sqrt(weights).astype(z.dtype),
         _skewness_features(z[:, skewed], probabilities) * (_SKEWNESS / max(1, len(skewed))) ** 0.5,
     ]
     unit = z[:, paired] / np.sqrt(probabilities @ z[:, paired] ** 2)

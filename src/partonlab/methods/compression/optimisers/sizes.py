@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-_FIRST_SIZE = 8
+_FIRST_SIZE = 16
 
 
 def smallest_size(is_enough: Callable[[int], bool], fewest: int, most: int) -> int:

@@ -13,9 +13,9 @@ import numpy as np
 from partonlab.arrays import Array
 
 # Candidate swaps scored in all, so that the time taken hardly depends on the sizes.
-_WORK = 8e8
-_MOST_STEPS = 15_000
-_STEPS_A_SLOT = 150  # a small selection needs fewer
+_WORK = 1e9
+_MOST_STEPS = 30_000
+_STEPS_A_SLOT = 300  # a small selection needs fewer
 # For at most this many steps a replica that left may not return, and one that entered may not leave.
 _LONGEST_BAR = 30
 _LONGEST_HOLD = 10

@@ -32,7 +32,7 @@ class Group:
 
 
 # The shares were chosen on real LHC predictions with several sets.
-LOW_FLAVOURS = Group("flavours at a low scale", Family.FLAVOURS, 1.0)
+LOW_FLAVOURS = Group("flavours at a low scale", Family.FLAVOURS, 1.4)
 FLAVOURS = Group("flavours", Family.FLAVOURS, 1.0)
 COMBINATIONS = Group("combinations", Family.COMBINATIONS, 2.0)
 IN_RAPIDITY = Group("luminosities in rapidity", Family.LUMINOSITIES, 1.5)
@@ -44,7 +44,7 @@ JETS = Group("jets in rapidity", Family.LUMINOSITIES, 0.75)
 BOSONS = Group("W and Z", Family.LUMINOSITIES, 1.0)
 BOSON_SHAPES = Group("ratios and shapes of W and Z", Family.SHAPES, 2.0)
 # About ten times all the others together.
-OBSERVABLES = Group("observables", Family.OBSERVABLES, 130.0)
+OBSERVABLES = Group("observables", Family.OBSERVABLES, 136.0)
 
 
 @dataclass(frozen=True)
