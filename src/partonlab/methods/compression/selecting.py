@@ -1,6 +1,6 @@
 """From the list of quantities to the problem that `cmc` and `weighted` solve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from partonlab.arrays import Array, evenly, rms
 from partonlab.methods.compression.optimisers.kernel import error_kernel, sigma_features
 from partonlab.methods.compression.quantities import series
 from partonlab.methods.compression.quantities.measuring import Quantities, fitted_quantities
-from partonlab.methods.compression.quantities.series import Family
+from partonlab.methods.compression.quantities.series import Family, Group
 from partonlab.sets.definition import Definition
 
 # The pairs among this many flavours and other quantities stand for all pairs.
@@ -57,6 +57,10 @@ class Problem:
         # Single flavours and the user's observables are wanted whatever their tails.
         discount[quantities.of(Family.FLAVOURS) | quantities.of(Family.OBSERVABLES)] = 1
         return Problem(quantities, z, quantities.weights / discount, errors.probabilities, second_moment)
+
+    def stressing(self, group: Group, factor: float) -> "Problem":
+        """With that many times the weight on one group."""
+        return replace(self, weights=self.weights * np.where(self.quantities.within([group]), factor, 1))
 
     def kernel(self) -> Array:
         """K [replica, replica], as in `kernel.py`."""

@@ -5,10 +5,14 @@ from partonlab.errors import InputError
 from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, Selection, require_size_or_tolerance
 from partonlab.methods.compression.optimisers.exchange import select_weighted
 from partonlab.methods.compression.optimisers.sizes import smallest_size
+from partonlab.methods.compression.quantities import series
 from partonlab.methods.compression.selecting import Problem
 from partonlab.methods.options import SEED, size_option, tolerance_option
 from partonlab.methods.searches import Outcome
 from partonlab.sets.definition import Definition, Traits, Weights
+
+# With so few replicas, the shapes of W and Z are the first to suffer, so they count this many times as much.
+_SHAPE_STRESS = 2.0
 
 
 class Weighted(Selection):
@@ -39,7 +43,7 @@ class Weighted(Selection):
         return super().checked(definition)
 
     def search(self, definition: Definition) -> Outcome:
-        problem = Problem.of(definition, second_moment=1)
+        problem = Problem.of(definition, second_moment=1).stressing(series.BOSON_SHAPES, _SHAPE_STRESS)
         if definition["size"] is None:
             replicas, weights = _within_tolerance(definition, problem)
         else:
