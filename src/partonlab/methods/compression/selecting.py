@@ -16,6 +16,7 @@ _PAIRED_FLAVOURS = 480
 _PAIRED_OTHERS = 120
 # The importance of a mean, beside that of σ. The other quantities' means largely follow from the flavours'.
 _FLAVOUR_MEANS = 0.4
+_OBSERVABLE_MEANS = 1.0
 _OTHER_MEANS = 0.1
 # Beyond this kurtosis a few replicas decide a quantity's σ, which then costs more to keep than it is worth.
 _HEAVY_TAILS = 4.0
@@ -67,7 +68,9 @@ class Problem:
         is_flavour = self.quantities.of(Family.FLAVOURS)
         paired = np.append(_spread_over(is_flavour, _PAIRED_FLAVOURS), _spread_over(~is_flavour, _PAIRED_OTHERS))
         skewed = np.flatnonzero(self.quantities.within([series.FLAVOURS]))
-        mean_weights = self.weights * np.where(is_flavour, _FLAVOUR_MEANS, _OTHER_MEANS)
+        is_observable = self.quantities.of(Family.OBSERVABLES)
+        importance = np.select([is_flavour, is_observable], [_FLAVOUR_MEANS, _OBSERVABLE_MEANS], _OTHER_MEANS)
+        mean_weights = self.weights * importance
         return error_kernel(self.z, self.weights, mean_weights, self.probabilities, self.second_moment, skewed, paired)
 
     def watched(self) -> Array:
