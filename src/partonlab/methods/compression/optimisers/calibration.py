@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.methods.compression.optimisers.descent import minimum_of
 from partonlab.methods.compression.optimisers.guarantee import Guarantee, relative_error, worst_pairs
 
 # From directions [eigenvector, deviation] to the predictions [member, bin] of the Hessian set along them.
@@ -31,8 +32,6 @@ def _mixing(responses: Array, lower: Array, upper: Array, aim: float) -> Array:
     `responses` r is [eigenvector, quantity]; `lower` and `upper` are the present σ²/σ²_prior − 1, which A changes by
     |Ar|² − |r|². It minimises the sum of the squared excesses over the aim, plus λ|A − 1|².
     """
-    from scipy.optimize import minimize
-
     identity = np.eye(len(responses))
     present = np.sum(responses**2, axis=0)
 
@@ -47,8 +46,8 @@ def _mixing(responses: Array, lower: Array, upper: Array, aim: float) -> Array:
         return value / aim**2, gradient.ravel() / aim**2
 
     steps = int(np.clip(_MIXING_WORK / (identity.size * responses.shape[1]), 2, _STEPS))
-    found = minimize(cost, identity.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": steps})
-    return np.asarray(found.x.reshape(identity.shape))
+    found = minimum_of(cost, identity.ravel(), {"maxiter": steps})
+    return np.asarray(found.reshape(identity.shape))
 
 
 def calibrated(

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.methods.compression.optimisers.descent import minimum_of
 from partonlab.methods.compression.optimisers.directions import with_fixed_signs
 from partonlab.statistics import moments
 
@@ -98,8 +99,6 @@ def _loss(rows: Array, quantities: Array, weights: Array, variances: Array, firs
 
 def _fit(components: Components, size: int) -> Array:
     """B [eigenvector, component], starting from the leading components."""
-    from scipy.optimize import minimize
-
     # Components far down the list have too little variance to be worth mixing in.
     count = min(len(components.variances), 2 * size + 100)
     quantities = components.quantities[:count]
@@ -117,8 +116,8 @@ def _fit(components: Components, size: int) -> Array:
     steps = int(np.clip(_WORK / (2 * size * quantities.size), _STEPS / 5, _STEPS))
     start = np.eye(size, count) / units
     options = {"maxiter": steps, "ftol": 0, "gtol": 0}
-    found = minimize(objective, start.ravel(), jac=True, method="L-BFGS-B", options=options)
-    return np.asarray(found.x.reshape(size, count) * units)
+    found = minimum_of(objective, start.ravel(), options)
+    return np.asarray(found.reshape(size, count) * units)
 
 
 def fitted_directions(components: Components, size: int) -> Array:

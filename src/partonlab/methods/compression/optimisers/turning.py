@@ -14,6 +14,7 @@ from collections.abc import Callable
 import numpy as np
 
 from partonlab.arrays import Array
+from partonlab.methods.compression.optimisers.descent import minimum_of
 
 _TURNED = 24  # leading directions. The others are too short for their second order to matter
 _STEPS = 60
@@ -56,8 +57,6 @@ def _best_signs(linear: Array, diagonal: Array, fixed: Array, weights: Array) ->
 
 def _best_rotation(linear: Array, quadratic: Array, fixed: Array, weights: Array) -> Array:
     """R, written as (1 − A)⁻¹(1 + A) times the best signs, with A antisymmetric (Cayley's form)."""
-    from scipy.optimize import minimize
-
     count = len(linear)
     identity = np.eye(count)
     signs = _best_signs(linear, np.diagonal(quadratic).T, fixed, weights)
@@ -84,8 +83,8 @@ def _best_rotation(linear: Array, quadratic: Array, fixed: Array, weights: Array
         return float(loss), (by_generator - by_generator.T).ravel() + 2 * _STIFFNESS * parameters
 
     options = {"maxiter": _STEPS, "ftol": 0, "gtol": 0}
-    found = minimize(objective, np.zeros(count**2), jac=True, method="L-BFGS-B", options=options)
-    return rotation_for(found.x)[0]
+    found = minimum_of(objective, np.zeros(count**2), options)
+    return rotation_for(found)[0]
 
 
 def turned(directions: Array, weights: Array, shifts_along: Callable[[Array], Array]) -> Array:
