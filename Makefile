@@ -8,8 +8,9 @@ VENV_FLAGS ?=
 quickstart: $(VENV)/installed
 	$(VENV)/bin/partonlab runcards/quickstart.yaml
 
+# Two processes, each with one BLAS thread, so that they do not compete for two cores.
 test: $(VENV)/installed-for-tests
-	$(VENV)/bin/python -m pytest -n 2
+	OPENBLAS_NUM_THREADS=1 $(VENV)/bin/python -m pytest -n 2 --dist worksteal
 
 lint: $(VENV)/installed-for-tests
 	$(VENV)/bin/python -m ruff check .
