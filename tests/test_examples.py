@@ -97,6 +97,13 @@ def test_compression_paper(example, lhapdf_set):
         assert "toy fits" in (folder / f"{folder.name}.info").read_text()
 
 
+def test_the_detailed_compression_template(run):
+    card = "pdfs: [{compress: demo_refit_1, size: 12}]\nflavours: g\ntemplate: compression_details.md"
+    assert run(card)[0] == 0
+    errors = pd.read_csv(next(Path("output/tables").glob("*cmc12_fidelity_table.csv"))).query("measure == 'sigma'")
+    assert len(errors) == 2 and (errors.error < errors.random_median).all()
+
+
 def test_pdf4lhc(example, data, lhapdf_set):
     example("pdf4lhc")
     values, alphas = assert_lhapdf_agrees(Path("output/sets/prior"), lhapdf_set)

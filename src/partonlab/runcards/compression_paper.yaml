@@ -36,7 +36,10 @@ template_text: |
 
   {@include compression.md@}
 
-  {@include compression_details.md@}
+  # The published measures
+
+  {@fidelity_summary_table@}
+  {@error_function_table@}
 
   # The written sets
   {@pdfs write_set@}
