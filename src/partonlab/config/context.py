@@ -1,6 +1,5 @@
 """Opening what the specs of one runcard name."""
 
-import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -113,7 +112,7 @@ def _all_options(spec: DerivedSpec, method: Method, top: Scope) -> dict[str, Any
         elif option.default is Default.FROM_RUNCARD:
             value = top[name]
         else:
-            value = top.session.defaults.get(f"{method.name}.{name}", copy.copy(option.default))
+            value = top.session.defaults.get(f"{method.name}.{name}", option.default)
         options[name] = Limit(value, is_default=name not in given) if option.is_limit else value
     return options
 

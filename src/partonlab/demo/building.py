@@ -17,12 +17,12 @@ from partonlab.seeds import generator
 from partonlab.sets import dglap
 from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Z_MASS, Couplings
-from partonlab.sets.derived import scan_table
 from partonlab.sets.fits.provenance import Provenance
 from partonlab.sets.lhapdf.download import publish
 from partonlab.sets.lhapdf.interpolation import log_weights, scale_weights
 from partonlab.sets.lhapdf.layout import Layout
 from partonlab.sets.lhapdf.writing import write_lhapdf
+from partonlab.sets.tables import scan_table
 from partonlab.statistics.quadrature import quadrature
 from partonlab.statistics.uncertainty import ErrorModel
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.sets.lhapdf import info as header
+from partonlab.sets.theory import FIRST_NUCLEUS, PROTON
 
-PROTON = 2212  # LHAPDF's default `Particle`
 _NAMES = {2212: "a proton", -2212: "an antiproton", 2112: "a neutron", 211: "a π⁺", -211: "a π⁻", 111: "a π⁰"}
 _NAMES |= {321: "a K⁺", -321: "a K⁻"}
 _NEUTRAL_KAONS = (130, 310)  # K_L and K_S, which are K⁰ and its antiparticle in equal parts
 _NOT_HADRONS = {22: "a photon", 990: "a pomeron"}  # without valence quarks, and with no fixed total momentum
-_FIRST_NUCLEUS = 1_000_000_000  # a nucleus has the code 10LZZZAAAI, where L counts its Λ baryons
 _VALENCE_QUARKS = (2, 1, 3, 4)  # u, d, s and c, as the sum rules list them
 # Integrals that start at a set's lowest x miss a few per cent of a valence number. These are well beyond that.
 _SAME_NUMBER = 0.1
@@ -66,11 +65,11 @@ def _no_rules(what: str) -> Expectation:
 
 def _protons_and_nucleons(code: int) -> tuple[int, int]:
     """Z and A of a nucleus. The digit L is read as part of Z, so that a hypernucleus has Z > A."""
-    return (code - _FIRST_NUCLEUS) // 10_000, code // 10 % 1000
+    return (code - FIRST_NUCLEUS) // 10_000, code // 10 % 1000
 
 
 def _name(code: int) -> str:
-    if abs(code) >= _FIRST_NUCLEUS:
+    if abs(code) >= FIRST_NUCLEUS:
         protons, nucleons = _protons_and_nucleons(abs(code))
         return f"the average nucleon of a nucleus with Z = {protons} and A = {nucleons}"
     return _NAMES.get(code, f"the hadron {code}")
@@ -78,7 +77,7 @@ def _name(code: int) -> str:
 
 def _valence_quarks(code: int) -> dict[int, float] | None:
     """Quarks less antiquarks, by their code, from the digits of a positive PDG code; None if it is no hadron's."""
-    if code >= _FIRST_NUCLEUS:
+    if code >= FIRST_NUCLEUS:
         protons, nucleons = _protons_and_nucleons(code)
         if nucleons == 0 or protons > nucleons:
             return None

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -129,10 +128,6 @@ class PdfSet(Labelled, ABC):
                 seen.add((pdf.fingerprint, pdf.name))
                 pending += reversed(pdf.sources)
                 yield pdf
-
-    def input_paths(self) -> list[Path]:
-        """Every file that its values depend on."""
-        return [path for pdf in self.ancestry() if pdf.files for path in pdf.files.paths.values()]
 
     @property
     def is_toy(self) -> bool:

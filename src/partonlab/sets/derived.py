@@ -17,7 +17,6 @@ from partonlab.sets.expansion import Expansion
 from partonlab.sets.ledger import note_definition
 from partonlab.sets.lhapdf.knots import one_layout
 from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
-from partonlab.sets.tables import scan_table as scan_table
 from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members

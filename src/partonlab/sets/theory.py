@@ -11,6 +11,7 @@ from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf.faults import FileFault
 
 PROTON = 2212
+FIRST_NUCLEUS = 1_000_000_000  # a nucleus has the code 10LZZZAAAI, where L counts its Λ baryons
 # The order of a set that mixes orders. NeoPDF refuses a negative OrderQCD, so on disk a key of ours says it.
 MIXED_ORDERS = -1
 MIXED_ORDERS_KEY = "MixesOrders"

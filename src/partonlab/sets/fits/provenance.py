@@ -13,9 +13,6 @@ from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.info import Info
 
 Entries: TypeAlias = tuple[tuple[str, str], ...]
-# The keys under which a written set carries its provenance.
-INFO_KEYS = ("DataFingerprint", "FitSeeds", "Methodology", "DataSettings", "DataSettingsInFitting", "FitSettings")
-
 # These define DataFingerprint and Methodology, which sets on disk hold, so they can never change.
 _IN_METHODOLOGY = ("parameters", "fitting", "positivity", "integrability", "positivity_bound", "fiatlux", "load")
 _IN_NEITHER = (

@@ -21,12 +21,11 @@ from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, flavour, rotate
 from partonlab.sets.lhapdf.layout import Domain
-from partonlab.sets.theory import PROTON, particle
+from partonlab.sets.theory import FIRST_NUCLEUS, PROTON, particle
 
 _COMBINATIONS = ("dbar-ubar", "s-sbar", "c-cbar", "u_V", "d_V", "T3", "d/u", "dbar/ubar", "Rs")
 _COMBINATION_RANGE = (1e-4, 0.5)  # of x: below it the differences vanish, and above it the sea does
 _NEUTRON = 2112
-_FIRST_NUCLEUS = 1_000_000_000  # PDG codes of nuclei are 10LZZZAAAI
 
 # Where the report judges by default, in GeV.
 JUDGED_SQRTS = 13_000.0
@@ -149,7 +148,7 @@ def _combinations(partons: Sequence[int], x: Array, q: float) -> list[Slice]:
 def _collides(pdf: PdfSet) -> bool:
     """Whether colliders have beams of the set's hadron. Its luminosities with itself mean nothing otherwise."""
     code = abs(particle(pdf))
-    return code in (PROTON, _NEUTRON) or code >= _FIRST_NUCLEUS
+    return code in (PROTON, _NEUTRON) or code >= FIRST_NUCLEUS
 
 
 def _collisions(energies_and_masses: Iterable[tuple[float, float]], box: Domain, is_boson: bool) -> list[Collision]:
