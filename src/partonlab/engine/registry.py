@@ -71,6 +71,20 @@ def reads(*keys: str) -> Callable[[Function], Function]:
     return mark
 
 
+def revision(number: int) -> Callable[[Function], Function]:
+    """Marks an action whose numbers have changed, for the same arguments, since it was first released."""
+
+    def mark(function: Function) -> Function:
+        function.__dict__["revision"] = number
+        return function
+
+    return mark
+
+
+def revision_of(action: Callable[..., Any]) -> int:
+    return int(getattr(action, "revision", 1))
+
+
 def modules_of(package: ModuleType) -> list[ModuleType]:
     """The public modules of a package, by name."""
     names = [found.name for found in pkgutil.iter_modules(package.__path__) if not found.name.startswith("_")]
