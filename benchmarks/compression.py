@@ -19,7 +19,7 @@ from scipy.stats import skew
 from partonlab import memo
 from partonlab.api import API
 from partonlab.methods.compression import error_function, fidelity
-from partonlab.methods.compression.quantities.survey import unseen_x
+from partonlab.methods.compression.quantities import unseen_x
 from partonlab.statistics.uncertainty import ErrorModel
 
 JAM = "JAM21PDF_proton_nlo"

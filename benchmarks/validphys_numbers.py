@@ -26,7 +26,7 @@ from harness import data_folder, report
 
 from partonlab.api import API
 from partonlab.cli import main
-from partonlab.sets.bases import BASES
+from partonlab.sets.flavours import BASES
 
 REPLICAS = ["NNPDF30_nlo_as_0118", "dis_other"]
 ROUNDING = 1e-6

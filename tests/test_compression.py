@@ -8,11 +8,8 @@ from scipy.optimize import minimize
 from sklearn.cluster import AffinityPropagation
 
 from partonlab.api import API, InputError
-from partonlab.methods.compression import error_function
-from partonlab.methods.compression.optimisers import exchange as weighted
-from partonlab.methods.compression.optimisers import propagation as affinity
-from partonlab.methods.compression.optimisers import swaps as cmc
-from partonlab.methods.compression.optimisers.kernel import error_kernel
+from partonlab.methods.compression import affinity, error_function, selection, weighted
+from partonlab.methods.compression.selection import error_kernel
 from partonlab.statistics.moments import uniform
 
 LUMINOSITY = {"lumi_channel": "gg", "mxmin": 50, "mxmax": 900, "nbins_m": 6}
@@ -34,7 +31,7 @@ def kernel_of(z):
 
 
 def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypatch):
-    monkeypatch.setattr("partonlab.methods.compression.optimisers.kernel._SKEWNESS", 0)
+    monkeypatch.setattr("partonlab.methods.compression.selection._SKEWNESS", 0)
     z = standardised(50, 4)
     weights = uniform(50) + 1e-6 * (np.eye(50)[3] - np.eye(50)[8])
     covariance = np.cov(z.T, aweights=weights, ddof=0)
@@ -48,7 +45,7 @@ def test_the_kernel_is_the_squared_error_of_a_slightly_reweighted_prior(monkeypa
 def test_the_searches_find_the_optimum_of_a_small_problem(seed):
     kernel, rng = kernel_of(standardised(13, 5, seed)), np.random.default_rng(0)
     blocks = {subset: kernel[np.ix_(subset, subset)] for subset in combinations(range(13), 4)}
-    assert tuple(cmc.select_equal(kernel, 4, rng, np.zeros((13, 0)))) == min(
+    assert tuple(selection.select_equal(kernel, 4, rng, np.zeros((13, 0)))) == min(
         blocks, key=lambda subset: blocks[subset].sum()
     )
     chosen, weights = weighted.select_weighted(kernel, 4, rng, np.zeros((13, 0)))

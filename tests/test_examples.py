@@ -12,7 +12,7 @@ import pytest
 
 from partonlab.api import API, InputError
 from partonlab.cli import EXAMPLES
-from partonlab.demo.catalogue import FITS
+from partonlab.demo.fits import FITS
 from partonlab.statistics.combination import union_moments
 
 INPUTS = ["NNPDF30_nlo_as_0118", "CT14nlo", "MMHT2014nlo68cl"]

@@ -16,7 +16,7 @@ import synthetic
 import yaml
 
 from partonlab.api import API, InputError
-from partonlab.sets.lhapdf.download import unpacked
+from partonlab.sets.finding import unpacked
 
 
 def test_a_missing_set_lists_near_names_and_folders(monkeypatch):

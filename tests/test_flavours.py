@@ -11,8 +11,7 @@ from matplotlib.mathtext import MathTextParser
 
 from partonlab.api import API
 from partonlab.errors import InputError
-from partonlab.sets.bases import BASES
-from partonlab.sets.flavours import codes_of, flavour, rotate
+from partonlab.sets.flavours import BASES, codes_of, flavour, rotate
 
 CODES = [*range(-6, 0), *range(1, 7), 21, 22, 908, 909]
 PARTONS = dict(zip(CODES, np.random.default_rng(1).uniform(0.5, 2, (len(CODES), 5, 3)), strict=True))

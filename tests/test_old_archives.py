@@ -10,7 +10,7 @@ import synthetic
 
 import partonlab
 from partonlab.errors import InputError
-from partonlab.methods.combination import criteria
+from partonlab.methods import combination
 from partonlab.methods.compression.mc2h import Mc2h
 from partonlab.methods.registry import METHODS
 
@@ -120,9 +120,9 @@ def test_a_rerun_lets_pass_a_difference_that_its_release_did_not_know(run, monke
     synthetic.write_set("three", seed=1)
     card = "pdf: {combine: [five, three]}\nactions_: [pdf_table]"
     with monkeypatch.context() as earlier:
-        earlier.delitem(criteria.CRITERIA, "flavours")
+        earlier.delitem(combination.CRITERIA, "flavours")
         assert run(card)[0] == 0
-    monkeypatch.setitem(criteria.CRITERIA, "flavours", replace(criteria.CRITERIA["flavours"], since=(9, 0, 0)))
+    monkeypatch.setitem(combination.CRITERIA, "flavours", replace(combination.CRITERIA["flavours"], since=(9, 0, 0)))
     monkeypatch.setattr(partonlab, "__version__", "9.0.0")
     assert "accept: [flavours]" in run(card, "--dry")[1]
     status, printed = run.command("rerun", "output")

@@ -7,7 +7,7 @@ import pytest
 import synthetic
 
 from partonlab.api import API, InputError
-from partonlab.sets.fits.proof import Saved, saved_pseudodata
+from partonlab.sets.fits.pairing import Saved, saved_pseudodata
 from partonlab.sets.fits.provenance import Provenance
 
 KEYS = {"flavours": list(synthetic.CODES), "npoints": 5}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from partonlab.api import API, InputError
-from partonlab.statistics.least_distance import least_shift
+from partonlab.methods.compression.positive_centre import least_shift
 
 X = np.concatenate([np.geomspace(1e-5, 0.1, 15)[:-1], np.linspace(0.1, 1, 37)])
 BETWEEN = {"flavours": synthetic.CODES, "xgrid": np.linspace(0.0013, 0.899, 211), "Q0": 47}

@@ -9,11 +9,18 @@ import yaml
 from scipy.optimize import approx_fprime
 
 from partonlab.api import API, InputError
-from partonlab.methods.compression import judging
-from partonlab.methods.compression.optimisers import stretching, turning
-from partonlab.methods.compression.quantities import survey
-from partonlab.methods.compression.quantities.measuring import fitted_quantities
-from partonlab.methods.compression.quantities.series import Family
+from partonlab.methods.compression import fidelity
+from partonlab.methods.compression.eigenvectors import Components, _loss, fitted_directions, turned
+from partonlab.methods.compression.families import Family
+from partonlab.methods.compression.quantities import (
+    CHECKED,
+    FITTED,
+    JUDGED_SCALES,
+    JUDGED_SQRTS,
+    fitted_quantities,
+    for_judging,
+    for_optimisers,
+)
 
 GG = {"lumi_channel": "gg", "mxmin": 50, "mxmax": 900, "nbins_m": 6}
 EVERY_FAMILY = [Family.FLAVOURS, Family.COMBINATIONS, Family.LUMINOSITIES, Family.SHAPES]
@@ -44,7 +51,7 @@ def gentle(name, members=41, codes=synthetic.CODES, blocks=synthetic.BLOCKS, **k
 )
 def test_the_list_follows_what_a_set_has(keys, families):
     pdf = mc2h(gentle("prior", 13, **keys), size=7)
-    judgement = judging.judge(pdf, pdf.sources[0])
+    judgement = fidelity.judge(pdf, pdf.sources[0])
     assert judgement.quantities.families == fitted_quantities(pdf.definition, True).families == families
     assert np.abs(judgement.sigma_errors).mean() < 0.05
     names = {block.name for block in judgement.quantities.blocks if block.kept.any()}
@@ -53,19 +60,19 @@ def test_the_list_follows_what_a_set_has(keys, families):
 
 def test_the_report_and_the_optimisers_share_no_point():
     pdf = mc2h(gentle("prior", 5), size=2)
-    judged = survey.for_judging(pdf, pdf.domain, survey.JUDGED_SCALES, survey.JUDGED_SQRTS)
+    judged = for_judging(pdf, pdf.domain, JUDGED_SCALES, JUDGED_SQRTS)
 
     def x_of(points):
         return np.concatenate([each.x for each in (*points.slices, *points.collisions)])
 
-    for points in (survey.FITTED, survey.CHECKED):
-        seen = x_of(survey.for_optimisers(pdf.definition, points))
+    for points in (FITTED, CHECKED):
+        seen = x_of(for_optimisers(pdf.definition, points))
         assert np.abs(np.log(x_of(judged)[:, None] / seen)).min() > 1e-7
 
 
 def test_the_options_narrow_the_list():
     pdf = mc2h(gentle("prior"), size=4, flavours=["g", "d/u"], xmin=1e-3, xmax=0.3, Q0=3)
-    points = survey.for_optimisers(pdf.definition)
+    points = for_optimisers(pdf.definition)
     assert points.beam == (21,) and min(each.q for each in points.slices) == 3
     assert all(min(each.x) >= 1e-3 and max(each.x) <= 0.3 for each in (*points.slices, *points.collisions))
     with pytest.raises(InputError, match="no uncertainty in the flavours"):
@@ -89,7 +96,7 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
     rng = np.random.default_rng(0)
     z = unit_columns(rng, 6, 30)
     weights = rng.dirichlet(np.ones(30))
-    components = stretching.Components.of(z, weights)
+    components = Components.of(z, weights)
 
     def formula(flat):
         rows = flat.reshape(3, 6)
@@ -103,7 +110,7 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
         return weights @ (errors**2 + 8 * errors**4 / (errors**2 + 0.05**2)) + 0.15 * covariance + bounds
 
     rows = np.eye(3, 6) + 0.4 * rng.normal(size=(3, 6))
-    loss, gradient = stretching._loss(rows, components.quantities, components.weights, components.variances, 0.05)
+    loss, gradient = _loss(rows, components.quantities, components.weights, components.variances, 0.05)
     assert loss == pytest.approx(formula(rows.ravel()), rel=1e-5)
     np.testing.assert_allclose(gradient.ravel(), approx_fprime(rows.ravel(), formula), rtol=1e-3, atol=1e-3)
 
@@ -112,7 +119,7 @@ def test_the_loss_is_its_formula_and_has_its_gradient():
 @pytest.mark.parametrize("size", [1, 6])
 def test_fitted_directions_beat_principal_components_within_the_stretch(deviations, count, size):
     z = unit_columns(np.random.default_rng(size), deviations, count)
-    directions = stretching.fitted_directions(stretching.Components.of(z, np.full(count, 1 / count)), size)
+    directions = fitted_directions(Components.of(z, np.full(count, 1 / count)), size)
     cut = np.linalg.svd(z)[0][:, :size].T
     ours, plain = (np.linalg.norm(np.linalg.norm(rows @ z, axis=0) - 1) for rows in (directions, cut))
     assert ours < 0.9 * plain and np.linalg.norm(directions, 2) <= 1.5 + 1e-6
@@ -126,7 +133,7 @@ def test_turning_mends_products_and_changes_no_covariance():
         return (1 + steps @ first) * (1 + steps @ second) - 1
 
     sigma = products(rng.normal(size=(100_000, 6))).std(axis=0)
-    directions = turning.turned(np.eye(6), np.full(4, 0.25), lambda steps: products(steps) / sigma)
+    directions = turned(np.eye(6), np.full(4, 0.25), lambda steps: products(steps) / sigma)
     before, after = (
         np.abs(np.linalg.norm(products(rows), axis=0) / sigma - 1).max() for rows in (np.eye(6), directions)
     )

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 from partonlab import memo
 from partonlab.api import API, InputError
-from partonlab.methods.compression.optimisers import subspace
-from partonlab.methods.compression.optimisers.guarantee import Guarantee
+from partonlab.methods.compression.smpdf import Guarantee, SubspaceSearch, fewest
 from partonlab.observables.luminosity import Luminosity
 from partonlab.sets.stored import StoredSet
 from partonlab.statistics.uncertainty import ErrorModel
@@ -46,7 +45,7 @@ def test_bins_ratios_and_shapes_keep_their_sigma(seed, bins, tolerance):
     values = histograms(40, bins, seed)
     widths = np.linspace(1, 3, bins)
     guarantee = Guarantee(ErrorModel("replicas", 40), values, [widths])
-    predicted = guarantee.linear_predictions(subspace.fewest(subspace.Search(guarantee, tolerance)))
+    predicted = guarantee.linear_predictions(fewest(SubspaceSearch(guarantee, tolerance)))
     totals = np.column_stack([np.ones(bins), widths])
     assert max(worst_errors(values, predicted[0], predicted[1:] - predicted[0], totals)) <= tolerance
 
@@ -55,14 +54,14 @@ def test_as_many_eigenvectors_as_the_bins_have_independent_modes():
     modes = np.kron(np.eye(3), np.ones(4))
     values = 10 + 0.1 * np.random.default_rng(0).normal(size=(201, 3)) @ modes
     guarantee = Guarantee(ErrorModel("replicas", 200), values, [np.ones(12)])
-    assert len(subspace.fewest(subspace.Search(guarantee, 0.05))) == 3
+    assert len(fewest(SubspaceSearch(guarantee, 0.05))) == 3
 
 
 def test_the_rounding_in_the_total_of_a_normalised_shape_costs_no_eigenvector():
     shape = histograms(60, 10, 1)
     shape /= shape.sum(axis=1, keepdims=True)
     sizes = [
-        len(subspace.fewest(subspace.Search(Guarantee(ErrorModel("replicas", 60), values, [np.ones(10)]), 0.05)))
+        len(fewest(SubspaceSearch(Guarantee(ErrorModel("replicas", 60), values, [np.ones(10)]), 0.05)))
         for values in (shape, shape.round(7))
     ]
     assert sizes[0] == sizes[1] < 8

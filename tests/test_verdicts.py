@@ -15,12 +15,12 @@ import yaml
 
 import partonlab
 from partonlab import limits
+from partonlab.actions import sets
 from partonlab.app import packing
 from partonlab.app.archive import Archive
 from partonlab.app.page import parse_page
 from partonlab.app.verdicts import revisions
-from partonlab.providers import values
-from partonlab.sets.lhapdf.layout import Evaluator
+from partonlab.sets.lhapdf.interpolation import Evaluator
 
 CARD = """pdf: s
 flavours: [g]
@@ -264,8 +264,8 @@ def test_a_long_header_does_not_hide_the_size_of_a_wide_table(run, monkeypatch):
 def later_release(report, monkeypatch):
     """It words the table's caption otherwise, and shows its raw columns."""
     monkeypatch.setattr(partonlab, "__version__", "9.0.0")
-    table = values.table
-    monkeypatch.setattr(values, "table", lambda rows, caption, *_, **__: table(rows, f"Values: {caption}"))
+    table = sets.table
+    monkeypatch.setattr(sets, "table", lambda rows, caption, *_, **__: table(rows, f"Values: {caption}"))
     return report
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partonlab.api import API, InputError
-from partonlab.sets.lhapdf.formatting import format_rows
+from partonlab.sets.lhapdf.rows import format_rows
 
 
 def info_of(folder):

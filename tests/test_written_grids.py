@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from partonlab.api import API, InputError
-from partonlab.sets.lhapdf import formatting, knot_search, member_tables
+from partonlab.sets.lhapdf import knots, plan, writing
 from partonlab.sets.lhapdf.interpolation import log_weights
 
 OTHER = {"x": np.geomspace(1e-4, 1, 23), "blocks": ([1.0, 2.5, 5.0], [5.0, 40.0, 500.0])}
@@ -46,7 +46,7 @@ def blocks(path):
 @pytest.mark.usefixtures("sources")
 @pytest.mark.parametrize("basis_bytes", [0, 10**9])
 def test_replicas_of_a_union_are_exact_and_no_larger_than_their_sources(basis_bytes, lhapdf_set, monkeypatch):
-    monkeypatch.setattr(member_tables, "_BASIS_BYTES", basis_bytes)
+    monkeypatch.setattr(plan, "_BASIS_BYTES", basis_bytes)
     folder = API.write_set(pdf=UNION, set_name=f"union{basis_bytes}")
     expected = in_memory(UNION)
     library = lhapdf_set(folder)
@@ -142,7 +142,7 @@ def test_the_search_meets_its_bound_with_no_more_knots_than_an_even_grid(frequen
     def misses(chosen):
         return np.abs(log_weights(candidates[chosen], candidates) @ values[chosen] - values) / bound
 
-    chosen = knot_search.search(candidates, 5, lambda knots: np.maximum.reduceat(misses(knots), knots[:-1]))
+    chosen = knots.search(candidates, 5, lambda knots: np.maximum.reduceat(misses(knots), knots[:-1]))
     assert misses(chosen).max() <= 1 and (chosen[0], chosen[-1]) == (0, 399)
     assert misses(np.linspace(0, 399, len(chosen)).astype(int)).max() > 1
 
@@ -153,8 +153,8 @@ def test_the_search_meets_its_bound_with_no_more_knots_than_an_even_grid(frequen
     ids=["flavours reversed", "scaled"],
 )
 def test_files_that_are_not_the_set_are_not_published(fault, message, monkeypatch):
-    honest = formatting.format_rows
-    monkeypatch.setattr(formatting, "format_rows", lambda table, digits: honest(fault(table), digits))
+    honest = writing.format_rows
+    monkeypatch.setattr(writing, "format_rows", lambda table, digits: honest(fault(table), digits))
     with pytest.raises(InputError, match=f"was not written: read back.*{message}"):
         API.write_set(pdf={"sample": synthetic.write_set("set", 5, ErrorType="hessian"), "size": 4})
     assert not Path("output").exists()
@@ -162,9 +162,7 @@ def test_files_that_are_not_the_set_are_not_published(fault, message, monkeypatc
 
 @pytest.mark.usefixtures("sources")
 def test_a_common_grid_that_is_too_coarse_is_not_published(monkeypatch):
-    monkeypatch.setattr(
-        knot_search, "search", lambda candidates, *_: np.linspace(0, len(candidates) - 1, 4).astype(int)
-    )
+    monkeypatch.setattr(knots, "search", lambda candidates, *_: np.linspace(0, len(candidates) - 1, 4).astype(int))
     with pytest.raises(InputError, match=r"on the common grid it differs by up to .*σ"):
         API.write_set(pdf=UNION)
 

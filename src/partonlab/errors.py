@@ -1,8 +1,9 @@
-"""The one kind of error that users see: a short message, with no traceback."""
+"""The one kind of error that users see: a short message, with its place in the runcard and no traceback."""
 
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _MOST_OPTIONS_LISTED = 20
 # How alike, from 0 to 1, two names are when one has a letter wrong.
@@ -61,3 +62,34 @@ def did_you_mean(name: object, options: Iterable[str]) -> str:
     options = list(options)
     listing = f" Choose from: {', '.join(options)}." if 0 < len(options) <= _MOST_OPTIONS_LISTED else ""
     return suggestion(name, options) or listing
+
+
+# --- Values read from a runcard, which remember their file and line for error messages.
+
+
+class PlacedDict(dict[Any, Any]):
+    """A mapping of a runcard, with what is known of how each entry was written."""
+
+    def __init__(self) -> None:
+        self.places: dict[Any, str] = {}
+        self.anchored: set[Any] = set()  # keys whose values have an anchor, and so may exist only to be reused
+        self.block_texts: set[Any] = set()  # keys whose text starts on the next line
+        self.spellings: dict[Any, str] = {}  # of the values that YAML reads as numbers
+
+
+class PlacedList(list[Any]):
+    """A list of a runcard, with the place of each entry."""
+
+    def __init__(self) -> None:
+        self.places: dict[int, str] = {}
+        self.anchored: set[int] = set()  # positions of the entries that have an anchor
+
+
+def place(container: Any, key: Any) -> str | None:
+    """The "file:line" of an entry; None for values that were not read from a file."""
+    return getattr(container, "places", {}).get(key)
+
+
+def as_typed(mapping: Any, key: Any) -> Any:
+    """An entry that is meant as text: `1510.03860` keeps its last zero, although YAML reads it as a number."""
+    return getattr(mapping, "spellings", {}).get(key, mapping[key])

@@ -5,13 +5,12 @@ import numbers
 import os
 import types
 import typing
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from partonlab.errors import InputError, did_you_mean, located, suggestion
-from partonlab.places import place
+from partonlab.errors import InputError, did_you_mean, located, place, suggestion
 
 Parser: TypeAlias = Callable[[Any], Any]
 
@@ -187,3 +186,41 @@ def _any_of(annotations: tuple[Any, ...]) -> Parser:
         raise BadValue(" or ".join(expected))
 
     return parser
+
+
+axis_scale = choice(["log", "linear"], lin="linear")
+
+
+def same(value: Any) -> Any:
+    """The value as it is."""
+    return value
+
+
+def alone(value: Any) -> list[Any]:
+    """A list of one: from `pair` to `pairs`, say."""
+    return [value]
+
+
+def only(plural: str) -> Callable[[Sequence[Any]], Any]:
+    """The conversion from a list, the key `plural`, to its one entry."""
+
+    def convert(values: Sequence[Any]) -> Any:
+        if len(values) != 1:
+            raise InputError(
+                f"This action takes one of the {len(values)} `{plural}`. "
+                f"Put `{plural}` before its name to loop over them."
+            )
+        return values[0]
+
+    return convert
+
+
+def entry(mapping: Mapping[str, Any], key: str, parser: Parser) -> Any:
+    """The parsed value of an optional key; None if it is missing or empty."""
+    if mapping.get(key) is None:
+        return None
+    return parse(key, parser, mapping[key], place(mapping, key))
+
+
+seed_value = integer(0, 2**63)
+fraction = number(0, 1)

@@ -3,13 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from partonlab import providers
+from partonlab import actions
+from partonlab.actions._limits import require_few_bins, require_within_limits
+from partonlab.actions.writing import Destination
 from partonlab.app.figure_actions import with_figure_options
-from partonlab.config import keys, productions
-from partonlab.config.productions.destinations import Destination
-from partonlab.config.sizes import require_few_bins, require_within_limits
 from partonlab.engine.graph import Task, leaves
-from partonlab.engine.registry import Registry, actions_of, modules_of
+from partonlab.engine.registry import Registry, actions_of, keys_of, modules_of, productions_of
 from partonlab.errors import InputError
 from partonlab.methods.base import UPDATE
 from partonlab.observables.base import Observable
@@ -39,9 +38,10 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
     require_within_limits(arguments, sets)
 
 
-_KEYS = {name: key for module in modules_of(keys) for name, key in module.KEYS.items()}
-_PRODUCTIONS = actions_of(*modules_of(productions))
-_ACTIONS = with_figure_options(actions_of(*modules_of(providers)))
+_TOPICS = modules_of(actions)
+_KEYS = {name: key for topic in _TOPICS for name, key in keys_of(topic).items()}
+_PRODUCTIONS = productions_of(*_TOPICS)
+_ACTIONS = with_figure_options(actions_of(*_TOPICS))
 REGISTRY = Registry(_KEYS, _PRODUCTIONS, _ACTIONS, _check_arguments, ("pdfs_list",))
 
 

@@ -19,7 +19,7 @@ from partonlab.app.run import Extensions, Setting
 from partonlab.demo.toys import TOYS
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
-from partonlab.observables.member_table import MemberTable, is_table_in_memory, table_in_memory
+from partonlab.observables.prediction_table import MemberTable, is_table_in_memory, table_in_memory
 from partonlab.report.text import first_free
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet

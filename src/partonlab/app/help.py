@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
-from partonlab.config import keys as key_modules
-from partonlab.config.extensions import methods_for
+from partonlab import actions
+from partonlab.actions._context import methods_for
 from partonlab.engine.registry import REQUIRED, Registry, collect, keys_of, modules_of
 from partonlab.errors import InputError, did_you_mean
 from partonlab.methods.base import Default, Method
@@ -81,7 +81,7 @@ def _key_rows(defaults: dict[str, Any], registry: Registry) -> list[Row]:
 
 def _key_sections(registry: Registry) -> Iterator[tuple[str, list[Row]]]:
     """The keys, by the module that declares them."""
-    modules: list[ModuleType] = [*modules_of(key_modules), *registry.extensions]
+    modules: list[ModuleType] = [*modules_of(actions), *registry.extensions]
     for module in modules:
         defaults = {name: key.default for name, key in keys_of(module).items()}
         if defaults:

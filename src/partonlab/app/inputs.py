@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from partonlab.app.archive import Archive, has_checksum, with_plain_lines
-from partonlab.demo import catalogue
+from partonlab.demo import fits
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
-from partonlab.sets.finding import Finder, open_folder
-from partonlab.sets.lhapdf.download import download_set
+from partonlab.sets.finding import Finder, download_set, open_folder
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +49,7 @@ def _candidates(entry: Mapping[str, Any], finder: Finder) -> Iterator[Path]:
 
 def _toy(entry: Mapping[str, Any]) -> Path:
     """Toys are fitted on each machine, so their last digit may differ. The results are still compared."""
-    folder = catalogue.folder_of(entry["name"])
+    folder = fits.folder_of(entry["name"])
     log.info("Input %s: this machine's toy, %s", entry["name"], folder)
     return folder
 
@@ -76,7 +75,7 @@ def find_inputs(archive: Archive, finder: Finder, scratch: Path) -> dict[str, Pa
         if entry.get("carried"):
             pinned[name] = _carried(archive, entry, scratch / str(number))
             continue
-        if name in catalogue.FITS and not any(finder.candidates("set", name)):
+        if name in fits.FITS and not any(finder.candidates("set", name)):
             pinned[name] = _toy(entry)
             continue
         passed_over = []

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from partonlab.actions.combinations import correlated_combination_notice
+from partonlab.actions.pairs import pairing_notes
+from partonlab.actions.writing import Destination
 from partonlab.app.application import of_type, sets_of
-from partonlab.config.productions.destinations import Destination
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
+from partonlab.methods.averages import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.methods.base import Method
-from partonlab.methods.combination.correlated import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.observables.base import Observable
-from partonlab.providers import combinations, pairs
 from partonlab.report.blocks import Note
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
@@ -30,7 +31,7 @@ def _pairings(tasks: Sequence[Task]) -> dict[tuple[Any, ...], Pairing]:
 
 def _unannounced_pairs(tasks: Sequence[Task]) -> list[Pairing]:
     """The pairings that these tasks use, but whose warnings none of them shows."""
-    announced = _pairings([task for task in tasks if task.function is pairs.pairing_notes])
+    announced = _pairings([task for task in tasks if task.function is pairing_notes])
     return [pair for identity, pair in _pairings(tasks).items() if identity not in announced]
 
 
@@ -90,7 +91,7 @@ def _add_opening_notices(planner: Planner, scope: Scope, tasks: Sequence[Task]) 
         planner.add_slot(task, [task.name])
     unannounced = _unannounced_pairs(tasks)
     if unannounced:
-        add(pairs.pairing_notes, pairs=unannounced)
+        add(pairing_notes, pairs=unannounced)
     planner.outline += [Slot(note, "") for note in _input_notices(tasks)]
     for pdf in _with_notices(sets_of(tasks)):
         add(method_notices, sets=[pdf])
@@ -109,7 +110,7 @@ def add_notices(planner: Planner, scope: Scope) -> None:
     if combined or written:
         planner.outline.append("\n\n# Correlated combinations in this report\n\n")
     planner.outline += [Slot(Note(text, is_warning=True), "") for text in written]
-    notice = combinations.correlated_combination_notice
+    notice = correlated_combination_notice
     for pdf in combined.values():
         task = graph.add(notice.__name__, notice, {"combination": pdf}, scope, None)
         planner.add_slot(task, [pdf.name, "against_pdf4lhc"])
@@ -119,7 +120,7 @@ def warnings_of(tasks: Sequence[Task]) -> list[str]:
     """The same notices, for callers that get no report."""
     sets = sets_of(tasks)
     combined = dict.fromkeys(part.name for pdf in sets for part in correlated_parts(pdf))
-    notes = [*pairs.pairing_notes(_unannounced_pairs(tasks)), *_input_notices(tasks)]
+    notes = [*pairing_notes(_unannounced_pairs(tasks)), *_input_notices(tasks)]
     warnings = [note.text for note in (*notes, *method_notices(_with_notices(sets)))]
     warnings += [f"{name} is {WARNING}." for name in combined]
     return warnings + _written_warnings(sets)

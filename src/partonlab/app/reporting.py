@@ -24,9 +24,8 @@ from partonlab.engine.runcard import parse_yaml
 from partonlab.engine.scheduling import Workers
 from partonlab.engine.scope import Scope
 from partonlab.engine.template import Templates
-from partonlab.errors import InputError, located
+from partonlab.errors import InputError, located, place
 from partonlab.files import InputFiles, sha256
-from partonlab.places import place
 from partonlab.plots.pixels import renderer
 from partonlab.report.blocks import Block, Note, Report
 from partonlab.report.front_matter import report_of

@@ -10,12 +10,11 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from partonlab.actions._context import Context, methods_for
 from partonlab.app import application
 from partonlab.app.figures import Look, saved_if_figure
 from partonlab.app.output import OutputFolder
 from partonlab.app.progress import ReportProgress
-from partonlab.config.context import Context
-from partonlab.config.extensions import methods_for
 from partonlab.engine.graph import Graph, Task, is_shipped
 from partonlab.engine.planning import Refusal
 from partonlab.engine.registry import Registry, load_providers

@@ -7,8 +7,7 @@ from reportengine import configparser, namespaces, templateparser
 
 from partonlab import parsers
 from partonlab.engine.registry import Registry
-from partonlab.errors import InputError
-from partonlab.places import place
+from partonlab.errors import InputError, place
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,8 @@ from partonlab.engine.scope import Scope
 from partonlab.engine.tags import Condition, Enclosure, Loop, Node, Tag, parse_tag, split_place, tags_of
 from partonlab.engine.template import Templates
 from partonlab.engine.validation import namespaces_of
-from partonlab.errors import InputError, MissingInput, located
+from partonlab.errors import InputError, MissingInput, located, place
 from partonlab.parsers import list_of, parse, text
-from partonlab.places import place
 from partonlab.report.text import as_file_name, first_free
 
 _TEMPLATE_KEYS = ("template_text", "template")

@@ -61,6 +61,12 @@ def aliases_of(keys: Mapping[str, Key]) -> dict[str, str]:
     return {alias: name for name, key in keys.items() for alias in key.aliases}
 
 
+def production(function: Function) -> Function:
+    """Marks a light function that gives an argument of actions, and that runs while the runcard is checked."""
+    function.__dict__["is_production"] = True
+    return function
+
+
 def reads(*keys: str) -> Callable[[Function], Function]:
     """Tells the help which keys a production looks up in its `scope`."""
 
@@ -107,18 +113,26 @@ def _is_function(value: Any) -> bool:
     return callable(value) and inspect.isfunction(inspect.unwrap(value))
 
 
-def actions_of(*modules: ModuleType) -> dict[str, Any]:
+def _callables_of(modules: Iterable[ModuleType]) -> dict[str, Any]:
     """Only the public functions that a module defines itself, so that an import is no action. Later modules win."""
-    actions = {}
+    found = {}
     for module in modules:
         for name, value in public_names(module).items():
             if isinstance(value, collect):
-                actions[name] = value
+                found[name] = value
             elif _is_reportengine_collect(value):
-                actions[name] = collect(value.function, value.fuzzyspec, element_default=value.element_default)
+                found[name] = collect(value.function, value.fuzzyspec, element_default=value.element_default)
             elif _is_function(value) and value.__module__ == module.__name__:
-                actions[name] = value
-    return actions
+                found[name] = value
+    return found
+
+
+def actions_of(*modules: ModuleType) -> dict[str, Any]:
+    return {name: value for name, value in _callables_of(modules).items() if not hasattr(value, "is_production")}
+
+
+def productions_of(*modules: ModuleType) -> dict[str, Callable[..., Any]]:
+    return {name: value for name, value in _callables_of(modules).items() if hasattr(value, "is_production")}
 
 
 def keys_of(module: ModuleType) -> dict[str, Key]:
@@ -157,6 +171,12 @@ def load_providers(name: str) -> ModuleType:
     raise InputError(f"Cannot find the providers '{name}': it is neither a .py file nor a module.")
 
 
+def _require_free(kind: str, names: Iterable[str], taken: set[str]) -> None:
+    for name in names:
+        if name in taken:
+            raise InputError(f"A {kind} cannot be called '{name}': that name is in use. Rename it.")
+
+
 @dataclass(frozen=True)
 class Registry:
     """All that an application, and its user's modules, offer to runcards."""
@@ -179,10 +199,12 @@ class Registry:
         return self.aliases.get(name, name)
 
     def extended(self, modules: Iterable[ModuleType]) -> "Registry":
-        """With the actions and keys of the user's modules. An action may replace another; a key may not."""
+        """With what the user's modules hold. An action may replace another; a key or a production may not."""
         registry = self
         for module in modules:
-            registry = registry._with_keys(keys_of(module))._with_actions(actions_of(module))
+            registry = registry._with_keys(keys_of(module))
+            registry = registry._with_productions(productions_of(module))
+            registry = registry._with_actions(actions_of(module))
             registry = replace(registry, extensions=(*registry.extensions, module))
         return registry
 
@@ -192,15 +214,15 @@ class Registry:
 
     def _with_keys(self, keys: Mapping[str, Key]) -> "Registry":
         new = {name: key for name, key in keys.items() if self.keys.get(name) is not key}
-        taken = {*new, *aliases_of(new)} & {*self._taken_names(), *self.actions}
-        if taken:
-            raise InputError(f"A key cannot be called '{min(taken)}': that name is in use. Rename it.")
+        _require_free("key", [*new, *aliases_of(new)], {*self._taken_names(), *self.actions})
         return replace(self, keys={**self.keys, **new})
 
+    def _with_productions(self, productions: Mapping[str, Callable[..., Any]]) -> "Registry":
+        _require_free("production", productions, {*self._taken_names(), *self.actions})
+        return replace(self, productions={**self.productions, **productions})
+
     def _with_actions(self, actions: Mapping[str, Any]) -> "Registry":
-        taken = actions.keys() & self._taken_names()
-        if taken:
-            raise InputError(f"A provider cannot be called '{min(taken)}': partonlab uses that name. Rename it.")
+        _require_free("provider", actions, self._taken_names())
         return replace(self, actions={**self.actions, **actions})
 
     @cached_property

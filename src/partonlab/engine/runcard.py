@@ -13,8 +13,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
 from partonlab import limits
-from partonlab.errors import InputError
-from partonlab.places import PlacedDict, PlacedList, place
+from partonlab.errors import InputError, PlacedDict, PlacedList, place
 
 _STANDARD = "tag:yaml.org,2002:"
 _TEXT_KINDS = ("str", "timestamp", "value")

@@ -13,8 +13,7 @@ from partonlab.engine.parsing import from_marker as from_marker
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.tags import OPTIONAL
-from partonlab.errors import InputError, MissingInput, did_you_mean, located
-from partonlab.places import place
+from partonlab.errors import InputError, MissingInput, did_you_mean, located, place
 
 _VISITS_PER_TASK = 5  # of namespaces, on average, before loops count as running away
 _ENTRIES_IN_A_NAME = 6  # of a list, in the name of a file

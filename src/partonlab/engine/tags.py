@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 from reportengine import templateparser
 
 from partonlab.engine.runcard import parse_yaml
-from partonlab.errors import InputError
-from partonlab.places import PlacedDict
+from partonlab.errors import InputError, PlacedDict
 
 # After the name of a namespace: enter it if the runcard gives it, and otherwise stay outside.
 OPTIONAL = "?"

@@ -6,8 +6,7 @@ from typing import Any
 from partonlab.engine.registry import Registry
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.tags import OPTIONAL, Loop, Tag
-from partonlab.errors import MISSPELLING, InputError, did_you_mean, nearest
-from partonlab.places import place
+from partonlab.errors import MISSPELLING, InputError, did_you_mean, nearest, place
 
 # reportengine's keys whose values name other keys or namespaces.
 _REFERENCES = ("from_", "namespaces_")

@@ -8,12 +8,12 @@ from partonlab import parsers
 from partonlab.arrays import Array, ratio, rms
 from partonlab.errors import InputError
 from partonlab.methods.base import BUNDLE, Default, LinearMethod, Option, listed
-from partonlab.methods.combination.criteria import CRITERIA, agree, require_compatible, unshared_photon
+from partonlab.methods.combination import CRITERIA, agree, require_compatible, unshared_photon
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe, apply
 from partonlab.sets.flavours import GLUON
-from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.interpolation import Domain
 from partonlab.sets.theory import alphas_at_z, physics_keys
 
 # In units of σ. Centres of independent fits differ by less than this through the noise of their samples alone.

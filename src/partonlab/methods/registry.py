@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from partonlab.errors import InputError
-from partonlab.methods import bundle
+from partonlab.methods import averages, bundle, pdf4lhc, profiling, reweighting, sampling
 from partonlab.methods.base import Method
-from partonlab.methods.combination import average, blue, pdf4lhc
-from partonlab.methods.compression import affinity, cmc, mc2h, meta, smpdf, weighted
-from partonlab.methods.sampling import asymmetric, lognormal, watt_thorne
-from partonlab.methods.updating import profile, reweight
+from partonlab.methods.compression import affinity, cmc, mc2h, weighted
+from partonlab.methods.compression.meta import Meta
+from partonlab.methods.compression.smpdf import Smpdf
 from partonlab.sets.definition import Operation
 
 
@@ -35,20 +34,20 @@ class Methods:
 
 METHODS = Methods(
     [
-        watt_thorne.WattThorne(),
-        asymmetric.Asymmetric(),
-        lognormal.LogNormal(),
+        sampling.WattThorne(),
+        sampling.Asymmetric(),
+        sampling.LogNormal(),
         pdf4lhc.Pdf4lhc(),
-        average.Average(),
-        blue.Blue(),
+        averages.Average(),
+        averages.BlueAverage(),
         cmc.Cmc(),
         weighted.Weighted(),
         affinity.Affinity(),
         mc2h.Mc2h(),
-        smpdf.Smpdf(),
-        meta.Meta(),
+        Smpdf(),
+        Meta(),
         bundle.Bundle(),
-        profile.Profile(),
-        reweight.Reweight(),
+        profiling.Profiling(),
+        reweighting.Reweighting(),
     ]
 )

@@ -1,18 +1,217 @@
 """Predictions computed by another program, for one set or for each of several."""
 
 import copy
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.bins import Bins
 from partonlab.errors import InputError
+from partonlab.files import InputFiles, sha256
 from partonlab.observables.base import Observable
-from partonlab.observables.member_table import MemberTable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import LinearSet
+from partonlab.spreadsheet import Sheet, is_number, read_sheet
+
+# --- Reading a table with one row a member and one column a bin, from a file or from Python.
+
+
+_MEMBER_HEADING = re.compile(r"(pdf.?|i)?(member|mem|replica|rep)s?(.?(number|no|id|index|#)\.?)?", re.IGNORECASE)
+# Headings of row numbers, which are the members' only if no column says so. pandas leaves its index unnamed.
+_INDEX_HEADING = re.compile(r"|index|id|n|no\.?|#|unnamed: \d+", re.IGNORECASE)
+# A column was meant to number the rows if it does but for this share of them, missing or repeated.
+_FAULTY_SHARE = 0.25
+_LOWEST_ID = 10_000  # LHAPDF's IDs of sets in use have five digits or more
+
+
+@dataclass(frozen=True)
+class MemberTable:
+    """Its rows are in the order of the members, from `first_member`, which is 0 or 1."""
+
+    source: str  # a path, or what was handed over from Python
+    name: str
+    fingerprint: str
+    bin_names: list[str]
+    values: Array  # [row, bin]
+    first_member: int
+
+    def fits(self, kind: str, members: int) -> bool:
+        """Whether it has a row for each member of such a set. A Monte Carlo set's member 0 may be left out."""
+        may_start_here = self.first_member == 0 or kind == "replicas"
+        return may_start_here and self.first_member + len(self.values) == members
+
+    def for_set(self, pdf: PdfSet) -> Array:
+        """[member, bin]."""
+        if not self.fits(pdf.kind, pdf.members):
+            raise self._mismatch(pdf)
+        if self.first_member == 0:
+            return self.values
+        padded = np.concatenate([self.values[:1], self.values])
+        padded[0] = pdf.errors.central(padded)
+        return padded
+
+    def _mismatch(self, pdf: PdfSet) -> InputError:
+        rows, bins = self.values.shape
+        hint = "It needs one row a member, and one column a bin."
+        if self.first_member == 0 and rows == pdf.members - 1 and pdf.kind == "replicas":
+            hint = "To leave out a Monte Carlo set's member 0, add a `member` column."
+        elif self.first_member == 0 and rows == pdf.members + 1:
+            hint = "If its first row names the bins by numbers, give them names."
+        elif self.first_member == 1 and rows == pdf.members:
+            hint = "Members are counted from 0."
+        elif bins == pdf.members:
+            hint = "It seems to have one column a member: transpose it."
+        return InputError(
+            f"{self.source} has {rows} rows from member {self.first_member}, but {pdf.name} has members "
+            f"0 to {pdf.members - 1}. {hint}",
+            "observable",
+        )
+
+
+def read_table(files: InputFiles) -> MemberTable:
+    """From a text file."""
+    sheet = _with_numbers_as_names(read_sheet(files, lambda cell: bool(_MEMBER_HEADING.fullmatch(cell))))
+    for column in range(sheet.width):
+        if not any(is_number(row[column]) for row in sheet.rows.values()):
+            raise InputError(
+                f"Column {column + 1} of {sheet.path} holds no numbers. The table needs one row a member and one "
+                "column a bin, and no other column but `member`."
+            )
+    values = sheet.numbers(list(range(sheet.width)))
+    names, values, first_member = _by_member(sheet.path, sheet.header or [""] * sheet.width, values)
+    return MemberTable(sheet.path, Path(sheet.path).stem, files.fingerprint, names, values, first_member)
+
+
+def _with_numbers_as_names(sheet: Sheet) -> Sheet:
+    """A first row that counts the columns, as pandas writes for an array, is the header."""
+    first_line, first_row = next(iter(sheet.rows.items()))
+    countings = [[str(start + column) for column in range(sheet.width)] for start in (0, 1)]
+    if sheet.header is not None or sheet.width == 1 or len(sheet.rows) == 1 or first_row not in countings:
+        return sheet
+    return replace(sheet, header=first_row, rows={n: row for n, row in sheet.rows.items() if n != first_line})
+
+
+def is_table_in_memory(value: Any) -> bool:
+    """An array of numbers, a DataFrame or a Series."""
+    return hasattr(value, "iloc") or (isinstance(value, np.ndarray) and value.dtype.kind not in "OUS")
+
+
+def table_in_memory(value: Any) -> MemberTable:
+    """An array is [member, bin] or [member], from member 0. A DataFrame is read as the CSV file that it would write."""
+    is_array = isinstance(value, np.ndarray)
+    source = "The array" if is_array else f"The {type(value).__name__}"
+    if value.ndim not in (1, 2) or value.size == 0:
+        raise InputError(f"{source} has the shape {value.shape}. It needs one row a member, and one column a bin.")
+    if is_array:
+        values = _finite(source, value).reshape(len(value), -1)
+        names = _bin_names([""] * values.shape[1])
+        first_member = 0
+    else:
+        frame = value.to_frame(value.name or "") if value.ndim == 1 else value
+        headings = [str(frame.index.name or ""), *map(str, frame.columns)]
+        index = frame.index.to_numpy()
+        if index.dtype.kind not in "iuf":
+            raise InputError(f"{source} needs one row a member, so its index must hold the members' numbers.")
+        if not headings[0] and any(map(_MEMBER_HEADING.fullmatch, headings)):
+            index = np.arange(len(frame))  # as left by filtering, it may have gaps, and the column decides
+        elif not _counts_rows(index):
+            raise _miscounted(source)
+        names, values, first_member = _by_member(source, headings, np.column_stack([index, _finite(source, frame)]))
+    fingerprint = digest(names, first_member, values.shape, sha256(values.tobytes()))
+    return MemberTable(source, "table", fingerprint, names, values, first_member)
+
+
+def _finite(source: str, table: Any) -> Array:
+    """A copy as floats, so that later changes to the caller's table do not reach it."""
+    kinds = {table.dtype.kind} if isinstance(table, np.ndarray) else {dtype.kind for dtype in table.dtypes}
+    if not kinds <= set("iuf"):
+        raise InputError(f"{source} holds something other than real numbers.")
+    floats = table.astype(float)
+    values = np.array(floats.filled(np.nan) if isinstance(floats, np.ma.MaskedArray) else floats)
+    undefined = np.argwhere(~np.isfinite(values))
+    if len(undefined):
+        raise InputError(f"{source} has a value that is not finite in row {undefined[0][0]}, counted from 0.")
+    return values
+
+
+def _counts_rows(column: Array) -> bool:
+    """Whether it holds each whole number once, from 0 or from 1, in any order."""
+    start = column.min()
+    return start in (0, 1) and np.array_equal(np.sort(column), start + np.arange(len(column)))
+
+
+def _looks_like_numbering(column: Array) -> bool:
+    """True for the rows' numbers, also with a few missing or repeated, and for a run of LHAPDF IDs."""
+    rows = len(column)
+    if rows < 3 or not np.array_equal(column, column.round()):  # two rows show no pattern
+        return False
+    if column.min() >= _LOWEST_ID and (np.diff(np.sort(column)) == 1).all():
+        return True
+    faults = rows * _FAULTY_SHARE
+    is_in_range = column.min() in (0, 1) and np.ptp(column) <= rows - 1 + faults
+    return bool(is_in_range and len(np.unique(column)) >= rows - faults)
+
+
+def _miscounted(source: str) -> InputError:
+    return InputError(f"The member numbers in {source} must count from 0 or 1, with none missing or repeated.")
+
+
+def _member_column(source: str, headings: list[str], values: Array) -> int | None:
+    """The column headed `member` or the like; else one of row numbers; None if every column is a bin."""
+    named = [column for column, heading in enumerate(headings) if _MEMBER_HEADING.fullmatch(heading)]
+    if named:
+        if not _counts_rows(values[:, named[0]]):
+            raise _miscounted(source)
+        for other in named[1:]:
+            if not np.array_equal(values[:, other], values[:, named[0]]):
+                raise InputError(
+                    f"{source} has both '{headings[named[0]]}' and '{headings[other]}', and they differ. "
+                    "Keep the one that holds the members' numbers in the set."
+                )
+        return named[0]
+
+    counting = [column for column in range(len(headings)) if _counts_rows(values[:, column])]
+    indices = [c for c in counting if c == 0 or (headings[c] and _INDEX_HEADING.fullmatch(headings[c]))]
+    chosen = indices[-1] if indices else None
+    for column, heading in enumerate(headings):
+        if column not in indices and _looks_like_numbering(values[:, column]):
+            raise InputError(
+                f"Column {column + 1} of {source}{f' ({heading!r})' if heading else ''} seems to number the rows. "
+                "If it holds the members' numbers, from 0, head it `member`. If it is a bin, add a `member` column."
+            )
+    return chosen
+
+
+def _by_member(source: str, headings: list[str], values: Array) -> tuple[list[str], Array, int]:
+    """The names of the bins, their values in the order of the members, and the first member."""
+    members = _member_column(source, headings, values) if len(headings) > 1 else None
+    if members is None:
+        return _bin_names(headings), values, 0
+
+    def is_bin(column: int) -> bool:
+        if column == members or _MEMBER_HEADING.fullmatch(headings[column]):
+            return False
+        is_index = _INDEX_HEADING.fullmatch(headings[column]) is not None
+        return not (is_index and (_counts_rows(values[:, column]) or _looks_like_numbering(values[:, column])))
+
+    bins = [column for column in range(len(headings)) if is_bin(column)]
+    if not bins:
+        raise InputError(f"{source} has only columns that number the rows, and no bin.")
+    in_order = values[np.argsort(values[:, members])]
+    return _bin_names([headings[column] for column in bins]), in_order[:, bins], int(in_order[0, members])
+
+
+def _bin_names(headings: list[str]) -> list[str]:
+    return [heading or f"bin {number}" for number, heading in enumerate(headings, 1)]
+
+
+# --- The observable.
 
 # A table does not say at which scale it probes the PDFs. Most are of LHC processes near the weak scale.
 _TYPICAL_SCALE = 100.0

@@ -12,9 +12,8 @@ from partonlab.files import InputFiles
 from partonlab.labels import Labelled
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.fits.provenance import Provenance
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf.info import Info
-from partonlab.sets.lhapdf.layout import Domain, Layout
+from partonlab.sets.lhapdf.info import Info, word
+from partonlab.sets.lhapdf.interpolation import Domain, Layout
 from partonlab.statistics.uncertainty import ErrorModel
 
 Request: TypeAlias = tuple[Array, float]  # x values, and one Q in GeV
@@ -74,7 +73,7 @@ class PdfSet(Labelled, ABC):
     @property
     def extrapolator(self) -> str:
         """How its tables are continued outside their range: LHAPDF's `continuation`, `nearest` or `error`."""
-        return header.word(self.info, "Extrapolator", "continuation")
+        return word(self.info, "Extrapolator", "continuation")
 
     def linear_combination(self) -> tuple[Sequence["PdfSet"], Any] | None:
         """Sets, and the matrix [member, member of each in turn] that gives this set from them at every point."""

@@ -10,8 +10,7 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf.faults import FileFault
+from partonlab.sets.lhapdf.info import FileFault, Info, number, numbers
 from partonlab.sets.lhapdf.interpolation import blocks_of, just_below, scale_weights
 
 Z_MASS = 91.1876  # GeV
@@ -38,7 +37,7 @@ class Couplings:
     at_z: Array  # the declared AlphaS_MZ, unless the table contradicts it
 
     @staticmethod
-    def declared(headers: Sequence[header.Info]) -> "Couplings":
+    def declared(headers: Sequence[Info]) -> "Couplings":
         """From each member's keys, the set's included."""
         knots, values, at_z = zip(*(member_coupling(keys) for keys in headers), strict=True)
         return Couplings(knots, values, np.array(at_z))
@@ -119,10 +118,10 @@ class Couplings:
         )
 
 
-def member_coupling(keys: header.Info) -> MemberCoupling:
+def member_coupling(keys: Info) -> MemberCoupling:
     """The knots and values of α_s in a member's keys, the set's included, and α_s(M_Z)."""
     knots, values = _declared_table(keys)
-    declared = header.number(keys, "AlphaS_MZ")
+    declared = number(keys, "AlphaS_MZ")
     if not declared:
         return knots, values, float(_interpolate(knots, values, Z_MASS))
     tabulated = contradicting_value(keys)
@@ -134,25 +133,25 @@ def member_coupling(keys: header.Info) -> MemberCoupling:
     return knots, values, tabulated or declared
 
 
-def contradicting_value(keys: header.Info) -> float | None:
+def contradicting_value(keys: Info) -> float | None:
     """α_s(M_Z) from a header's table, if that contradicts its AlphaS_MZ.
 
     Sets with three or four flavours often declare the five-flavour α_s(M_Z), which is up to a tenth larger.
     """
-    declared = header.number(keys, "AlphaS_MZ")
+    declared = number(keys, "AlphaS_MZ")
     knots, values = _declared_table(keys)
     if not declared or not knots[0] <= Z_MASS <= knots[-1]:
         return None
     tabulated = float(_interpolate(knots, values, Z_MASS))
-    has_few_flavours = (header.number(keys, "NumFlavors") or 5) < 5
+    has_few_flavours = (number(keys, "NumFlavors") or 5) < 5
     lowest = 1 - (_BROKEN if has_few_flavours else _AGREEMENT)
     return None if lowest <= tabulated / declared <= 1 + _AGREEMENT else tabulated
 
 
-def _declared_table(keys: header.Info) -> tuple[Knots, Array]:
+def _declared_table(keys: Info) -> tuple[Knots, Array]:
     """The knots and values of α_s in a header."""
-    q = header.numbers(keys, "AlphaS_Qs")
-    values = header.numbers(keys, "AlphaS_Vals")
+    q = numbers(keys, "AlphaS_Qs")
+    values = numbers(keys, "AlphaS_Vals")
     if len(q) != len(values) or len(set(q)) < 2 or q != sorted(q) or q[0] <= 0:
         raise FileFault("AlphaS_Qs must increase, and be as many as AlphaS_Vals")
     return tuple(q), np.array(values)

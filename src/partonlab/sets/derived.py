@@ -15,8 +15,8 @@ from partonlab.sets.coupling import Couplings, scales_of_knots
 from partonlab.sets.definition import Definition, Weights
 from partonlab.sets.expansion import Expansion
 from partonlab.sets.ledger import note_definition
+from partonlab.sets.lhapdf.interpolation import Domain, Evaluator, Layout
 from partonlab.sets.lhapdf.knots import one_layout
-from partonlab.sets.lhapdf.layout import Domain, Evaluator, Layout
 from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members

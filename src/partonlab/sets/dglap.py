@@ -16,8 +16,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.coupling import scales_of_knots
 from partonlab.sets.flavours import GLUON
-from partonlab.sets.lhapdf.interpolation import just_below, log_weights
-from partonlab.sets.lhapdf.layout import Layout
+from partonlab.sets.lhapdf.interpolation import Layout, just_below, log_weights
 
 CODES = (-6, -5, -4, -3, -2, -1, GLUON, 1, 2, 3, 4, 5, 6)
 NEVER = 1e9  # in GeV: the threshold of a quark that is never active is above this

@@ -3,17 +3,93 @@
 Each name in a formula stands for x·f, and the formula is evaluated member by member.
 """
 
+import ast
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from partonlab import formulas
 from partonlab.arrays import Array, without_noise
 from partonlab.errors import InputError, did_you_mean
-from partonlab.sets.flavour_spelling import as_file_word, spelled, with_plain_names
+
+# --- How a formula of flavours is spelled: as users type it, in tables, in TeX and in the names of files.
+
+
+# c+, c^+ and c^{+}. Without the ^, a sign belongs to the quark only if no operand follows it: c+ - c-, but c+ s.
+_SIGNED_QUARK = re.compile(r"\b([udscbt])(?:\^([+-])|([+-])(?=\s*(?:$|[-+*/)])))", re.IGNORECASE)
+_TEX_ANTIQUARK = re.compile(r"\\bar\s*\{(\w)\}")
+_TEX_MARKS = str.maketrans({"\\": "", "{": "", "}": "", "−": "-", "⁺": "^+", "⁻": "^-"})
+_SIGN_WORDS = {"+": "plus", "-": "minus"}
+_FILE_WORDS = {"**": "_to_", "+": "_plus_", "-": "_minus_", "*": "_times_", "/": "_over_", "(": "_", ")": "_"}
+
+# How tightly each kind of node binds. A part that binds less tightly than its place needs is put in brackets.
+_SUM, _PRODUCT, _POWER, _ATOM = range(4)
+_OPERATORS: dict[type[ast.operator], tuple[str, int]] = {
+    ast.Add: ("+", _SUM),
+    ast.Sub: ("-", _SUM),
+    ast.Mult: ("*", _PRODUCT),
+    ast.Div: ("/", _PRODUCT),
+    ast.Pow: ("**", _POWER),
+}
+
+
+def with_plain_names(text: str) -> str:
+    r"""The text with each flavour as one word that a formula can hold: \bar{d} as dbar, u_{v} as u_v, c+ as cplus."""
+    text = _TEX_ANTIQUARK.sub(r"\1bar", text.strip()).translate(_TEX_MARKS)
+    return _SIGNED_QUARK.sub(lambda match: match[1] + _SIGN_WORDS[match[2] or match[3]], text)
+
+
+def as_file_word(name: str) -> str:
+    """A flavour's name with its signs in words, so that d/u and d-u get different files."""
+    if name.removeprefix("-").isdecimal():
+        return name
+    for sign, word in _FILE_WORDS.items():
+        name = name.replace(sign, word)
+    return re.sub("_+", "_", name).strip("_")
+
+
+def spelled(node: ast.expr, names: Mapping[str, str], tex: bool, place: int = _SUM) -> str:
+    """A formula with the fewest brackets, as text or as TeX. `names` gives the spelling of each operand."""
+    match node:
+        case ast.Name(id=name):
+            return names[name]
+        case ast.Constant(value=int() | float() as number):
+            return repr(float(number)).removesuffix(".0")
+        case ast.UnaryOp(op=ast.UAdd()):
+            return spelled(node.operand, names, tex, place)
+        case ast.UnaryOp():
+            text = "-" + spelled(node.operand, names, tex, _PRODUCT)
+            binding = _SUM
+        case ast.BinOp():
+            text = _spelled_operation(node, names, tex)
+            _, binding = _OPERATORS[type(node.op)]
+        case _:
+            raise AssertionError(f"{ast.dump(node)} cannot be part of a flavour")
+    return f"({text})" if binding < place else text
+
+
+def _spelled_operation(node: ast.BinOp, names: Mapping[str, str], tex: bool) -> str:
+    sign, binding = _OPERATORS[type(node.op)]
+    if binding == _POWER:
+        base = spelled(node.left, names, tex, _ATOM)
+        if tex:
+            return f"{{{base}}}^{{{spelled(node.right, names, tex)}}}"
+        return f"{base}**{spelled(node.right, names, tex, _ATOM)}"
+    left = spelled(node.left, names, tex, binding)
+    right = spelled(node.right, names, tex, binding + 1)
+    if tex and sign == "*":
+        sign = r"\,"
+        if isinstance(node.left, ast.BinOp) and isinstance(node.left.op, ast.Div):
+            left = f"({left})"  # 4/9 u would be read as 4/(9u)
+        elif right[0].isdigit():
+            sign = r"\cdot "
+    return f"{left}{sign}{right}"
+
+
+# --- The flavours themselves.
 
 GLUON = 21
 PHOTON = 22
@@ -212,3 +288,78 @@ def _evaluated(values: Array, codes: Sequence[int], flavours: Sequence[Flavour])
 # These are formulas themselves, so they can be made only once `flavour` is defined.
 _NAMED |= dict.fromkeys(("sea", "total_sea"), named("sea", "S", "2*(ubar + dbar) + s + sbar"))
 _NAMED |= dict.fromkeys(("rs", "r_s", "strange_fraction"), named("Rs", "R_s", "(s + sbar)/(ubar + dbar)"))
+
+
+# --- Bases, under validphys's names. A basis is the list of flavours that is used when a runcard gives none.
+
+
+@dataclass(frozen=True)
+class Basis:
+    name: str
+    defaults: str  # its flavours, with spaces between them
+    own_names: Mapping[str, Flavour] = field(default_factory=dict)  # spellings that mean something else in it
+
+    def flavours(self, names: Sequence[str]) -> tuple[Flavour, ...]:
+        """The flavours with these names, which may be of any basis, unless they are plainly meant for another."""
+        elements = tuple(flavour(name, self.own_names) for name in names)
+        if self.name == "flavour":
+            self._refuse_only(elements, EVOLUTION_ELEMENTS, "evolution")
+        if self.name == "evolution":
+            self._refuse_only(elements, QUARKS, "flavour")
+        return elements
+
+    def _refuse_only(self, elements: Sequence[Flavour], foreign: Mapping[str, Flavour], other: str) -> None:
+        """A list that holds nothing but elements of the other basis would appear under the wrong heading."""
+        if all(element in foreign.values() for element in elements):
+            raise InputError(f"'{elements[0].name}' is not in the {self.name} basis. Set `basis: {other}`.")
+
+
+def _polarised_names() -> dict[str, Flavour]:
+    """The flavours of a polarised set. Its singlet has the three light quarks, and its V only u and d."""
+    names = {}
+    for name in ("g", "u", "ubar", "d", "dbar", "s", "sbar", "c", "cbar", "u_V", "d_V", "T3", "T8", "V3"):
+        names[name.lower()] = named(name, rf"\Delta {flavour(name).tex}", name)
+    names["gluon"] = names["g"]
+    names["v"] = named("V", r"\Delta V", "u_V + d_V")
+    names |= dict.fromkeys(("sigma", "singlet", "sng"), named("Sigma", r"\Delta\Sigma", "uplus + dplus + splus"))
+    names["sigma_t8"] = named("sigma_t8", r"(\Delta\Sigma+\Delta T_8)/4", "(uplus + dplus)/2 - splus/4")
+    return names
+
+
+POLARISED_NAMES = _polarised_names()
+_ALL = [
+    Basis("flavour", "sbar ubar dbar g d u s c"),
+    Basis("evolution", "Sigma V T3 V3 T8 V8 T15 g"),
+    Basis("pdg", "g/10 u_V d_V s ubar dbar c"),
+    # The bases in which NNPDF's fits are parametrised.
+    Basis("CCBAR_ASYMM", "Sigma V T3 V3 T8 V8 T15 g V15"),
+    Basis("CCBAR_ASYMM_FLAVOUR", "u ubar d dbar s sbar c cbar g"),
+    Basis("PDF4LHC20", "Sigma g V V3 T3 T8"),
+    Basis("LUX", "Sigma V T3 V3 T8 V8 T15 V15 g photon"),
+    Basis("LUX_FLAVOUR", "u ubar d dbar s sbar c cbar g photon"),
+    Basis("LUX_FLAVOURPC", "u ubar d dbar s sbar g photon"),
+    Basis("FLAVOURPC", "u ubar d dbar s sbar g"),
+    Basis("NN31IC", "Sigma g V V3 V8 T3 T8 c+"),
+    Basis("NN31PC", "Sigma g V V3 V8 T3 T8"),
+    Basis("FK_BASIS", "photon Sigma g V V3 V8 V15 V24 V35 T3 T8 T15 T24 T35"),
+    Basis("POLARIZED_EVOL", "Sigma T3 T8 g sigma_t8", POLARISED_NAMES),
+    Basis("POLARIZED_EVOL_CMP", "Sigma T3 T8 V V3 g sigma_t8", POLARISED_NAMES),
+    Basis("POLARIZED_FLAVOURPC", "u ubar d dbar s sbar c cbar g", POLARISED_NAMES),
+    Basis("pdg_pol", "g u_V d_V s ubar dbar c", POLARISED_NAMES),
+    # validphys makes each function of flavours a basis with one element.
+    Basis("u_valence", "u_V"),
+    Basis("d_valence", "d_V"),
+    Basis("total_sea", "sea", {"s": flavour("sea")}),
+    Basis("ud_ratio", "u/d"),
+    Basis("du_ratio", "d/u"),
+    Basis("dbarubar_ratio", "dbar/ubar"),
+    Basis("uplus", "u+"),
+    Basis("dplus", "d+"),
+    Basis("splus", "s+"),
+    Basis("cplus", "c+"),
+    Basis("cminus", "c-"),
+    Basis("giso", "g"),
+    Basis("strange_fraction", "Rs"),
+]
+BASES = {basis.name: basis for basis in _ALL}
+OTHER_SPELLINGS = {"flavor": "flavour", "evol": "evolution"}

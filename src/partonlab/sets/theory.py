@@ -7,8 +7,7 @@ from typing import Any
 
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings, contradicting_value
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf.faults import FileFault
+from partonlab.sets.lhapdf.info import MASS_KEYS, FileFault, number, word
 
 PROTON = 2212
 FIRST_NUCLEUS = 1_000_000_000  # a nucleus has the code 10LZZZAAAI, where L counts its Λ baryons
@@ -19,15 +18,15 @@ MIXED_ORDERS_KEY = "MixesOrders"
 
 def particle(pdf: PdfSet) -> int:
     """The PDG code of the hadron. As in LHAPDF, it is the proton's unless the header says otherwise."""
-    code = header.number(pdf.info, "Particle")
+    code = number(pdf.info, "Particle")
     return PROTON if code is None else int(code)
 
 
 def perturbative_order(pdf: PdfSet) -> int | None:
     """0 for LO, 1 for NLO and so on; None if the header does not say."""
-    if header.word(pdf.info, MIXED_ORDERS_KEY, "false") == "true":
+    if word(pdf.info, MIXED_ORDERS_KEY, "false") == "true":
         return MIXED_ORDERS
-    order = header.number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
+    order = number(pdf.info, "OrderQCD" if "OrderQCD" in pdf.info else "AlphaS_OrderQCD")
     return None if order is None else int(order)
 
 
@@ -36,7 +35,7 @@ def alphas_at_z(pdf: PdfSet) -> float | None:
     if "AlphaS_MZ" not in pdf.info and {"AlphaS_Qs", "AlphaS_Vals"} <= pdf.info.keys():
         with suppress(FileFault):  # a broken table is refused where α_s is needed
             return float(Couplings.declared([pdf.info]).at_z[0])
-    return header.number(pdf.info, "AlphaS_MZ")
+    return number(pdf.info, "AlphaS_MZ")
 
 
 def alphas_in_use(pdf: PdfSet) -> float | None:
@@ -55,8 +54,8 @@ def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
     if orders:
         keys["OrderQCD"] = orders.pop() if len(orders) == 1 else MIXED_ORDERS
 
-    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *header.MASS_KEYS):
-        given = _known(header.number(pdf.info, key) for pdf in sources)
+    for key in ("AlphaS_OrderQCD", "NumFlavors", "MZ", *MASS_KEYS):
+        given = _known(number(pdf.info, key) for pdf in sources)
         if given:
             value = statistics.median_high(given)
             keys[key] = int(value) if key in ("AlphaS_OrderQCD", "NumFlavors") else value
@@ -65,7 +64,7 @@ def physics_keys(sources: Sequence[PdfSet]) -> dict[str, Any]:
     if couplings:
         keys["AlphaS_MZ"] = statistics.mean(couplings)
 
-    schemes = {header.word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
+    schemes = {word(pdf.info, "FlavorScheme", "variable") for pdf in sources}
     keys["FlavorScheme"] = schemes.pop() if len(schemes) == 1 else "variable"
     extrapolators = {pdf.extrapolator for pdf in sources}
     if len(extrapolators) == 1 and extrapolators != {"continuation"}:

@@ -10,7 +10,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Matching, Pairing
 from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, rotate
-from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.interpolation import Domain
 
 
 @dataclass(frozen=True)

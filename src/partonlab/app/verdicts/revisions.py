@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from partonlab.app.application import REGISTRY, of_type, sets_of
 from partonlab.app.archive import Archive
 from partonlab.engine.graph import Task, is_shipped
-from partonlab.methods.combination.criteria import unshared_photon
+from partonlab.methods.combination import unshared_photon
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.theory import PROTON

@@ -17,7 +17,7 @@ from partonlab.errors import InputError
 from partonlab.files import in_threads, joint_checksum, sha256
 from partonlab.sets.base import PdfSet
 from partonlab.sets.finding import open_folder
-from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.interpolation import Domain
 
 TARBALL = ".tar.gz"
 _KNOT_SUMS = re.compile(r"(x|flavour)_.*")  # the columns of a summary that change with the knots alone

@@ -1,6 +1,7 @@
 """What the ways of compressing a set share. The set that is compressed is called the prior."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,8 @@ from partonlab import limits, parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import COMPRESS, LinearMethod, Method, Option
-from partonlab.methods.compression import judging, sample
+from partonlab.methods.compression import fidelity, sampled_points
 from partonlab.methods.compression.fidelity import Summary
-from partonlab.methods.compression.optimisers.stretching import stretch
 from partonlab.methods.compression.positive_centre import CentreShift, positive_shift
 from partonlab.methods.options import EXTRAPOLATE
 from partonlab.methods.searches import Outcome, outcome_of
@@ -20,13 +20,41 @@ from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
 from partonlab.sets.flavours import flavour
 
+
+def stretch(directions: Array) -> float:
+    """The largest factor by which these directions can overestimate the σ of anything linear in the PDFs."""
+    return float(np.linalg.norm(directions, 2))
+
+
+_FIRST_SIZE = 16
+
+
+def smallest_size(is_enough: Callable[[int], bool], fewest: int, most: int) -> int:
+    """Double the size until it is enough, then bisect. `is_enough` has been asked about the result.
+
+    If even `most` is not enough, `is_enough` must raise an error.
+    """
+    too_small = fewest - 1
+    size = min(max(_FIRST_SIZE, fewest), most)
+    while not is_enough(size):
+        too_small = size
+        size = min(2 * size, most)
+    while size - too_small > 1:
+        middle = (too_small + size) // 2
+        if is_enough(middle):
+            size = middle
+        else:
+            too_small = middle
+    return size
+
+
 _FRACTION = parsers.number(0, 1)
 # The options of the methods that look at the prior's flavours themselves.
 SAMPLED_POINTS = {
     "Q0": Option(
         "The lowest scale at which the prior is sampled; 1.65 GeV for the published objective.",
         parsers.number(0),
-        sample.LOW_SCALE,
+        sampled_points.LOW_SCALE,
         is_limit=True,
     ),
     "flavours": Option(
@@ -35,11 +63,11 @@ SAMPLED_POINTS = {
         parsers.list_of("flavours", flavour),
         None,
     ),
-    "xmin": Option("The smallest x sampled.", _FRACTION, sample.XMIN, is_limit=True),
+    "xmin": Option("The smallest x sampled.", _FRACTION, sampled_points.XMIN, is_limit=True),
     "xmax": Option(
         "The largest x sampled. The default is 1 above Q0, and in the published forms.",
         _FRACTION,
-        sample.XMAX,
+        sampled_points.XMAX,
         is_limit=True,
     ),
 }
@@ -85,10 +113,10 @@ class Compression(Method):
         if prior.size is not None:  # otherwise its search checks the size
             self.require_possible_size(definition)
         if "Q0" in definition.options:
-            low, high = sample.x_range(definition)
+            low, high = sampled_points.x_range(definition)
             if low >= high:
                 raise InputError(f"xmin ({low:g}) must be below xmax ({high:g}).")
-            prior.domain.require(prior.name, np.array([low, high]), sample.low_scale(definition), False)
+            prior.domain.require(prior.name, np.array([low, high]), sampled_points.low_scale(definition), False)
         if definition.options.get("observables"):
             observables = [each.on([prior], definition["extrapolate"]) for each in definition["observables"]]
             return definition.changed(observables=observables)
@@ -112,14 +140,14 @@ class Compression(Method):
         (prior,) = pdf.sources
         options = pdf.definition.options
         observables = options.get("observables", ())
-        judgement = judging.judge(pdf, prior, observables=observables, extrapolate=options.get("extrapolate", False))
+        judgement = fidelity.judge(pdf, prior, observables=observables, extrapolate=options.get("extrapolate", False))
         keys = {
             f"WorstSigmaError{family.value.title()}": errors.worst
             for family, errors in judgement.by_family(judgement.sigma_errors).items()
         }
         keys["WorstCorrelationError"] = judgement.correlation_errors.worst
-        keys["WorstCentralShift"] = judging.Errors.of(judgement.shifts).worst
-        shortfall = judging.below_lhapdf(judgement.prior, judgement.reduced.sigma)
+        keys["WorstCentralShift"] = fidelity.Errors.of(judgement.shifts).worst
+        shortfall = fidelity.below_lhapdf(judgement.prior, judgement.reduced.sigma)
         if shortfall is not None:
             keys["WorstLossOfAsymmetricError"] = shortfall.max()
         directions = self.directions(pdf)
@@ -132,8 +160,8 @@ class Compression(Method):
         (prior,) = pdf.sources
         if prior.kind != "hessian":
             return []
-        summary = Summary(prior.errors, judging.judged_quantities(prior, pdf.domain).values)
-        shortfall = judging.below_lhapdf(summary, summary.sigma)
+        summary = Summary(prior.errors, fidelity.judged_quantities(prior, pdf.domain).values)
+        shortfall = fidelity.below_lhapdf(summary, summary.sigma)
         if shortfall is None or shortfall.mean() < _NOTICEABLE_ASYMMETRY:
             return []
         return [

@@ -6,10 +6,9 @@ from partonlab import parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import Default, Option
-from partonlab.methods.compression import error_function, sample
+from partonlab.methods.compression import error_function, sampled_points
 from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, Selection
-from partonlab.methods.compression.optimisers.swaps import select_equal
-from partonlab.methods.compression.selecting import Problem
+from partonlab.methods.compression.selection import SelectionProblem, select_equal
 from partonlab.methods.options import SEED, size_option
 from partonlab.methods.searches import Outcome
 from partonlab.sets.definition import Definition, Traits, Weights
@@ -56,7 +55,7 @@ class Cmc(Selection):
             members = function.minimise(definition.random())
             return {"replicas": members - 1}
         # Equally weighted replicas are quoted with the divisor size − 1.
-        problem = Problem.of(definition, second_moment=(size - 1) / size)
+        problem = SelectionProblem.of(definition, second_moment=(size - 1) / size)
         return {"replicas": select_equal(problem.kernel(), size, definition.random(), problem.watched())}
 
     def describe(self, definition: Definition) -> str:
@@ -66,10 +65,10 @@ class Cmc(Selection):
 def _published_points(definition: Definition) -> Array:
     """[member, flavour, x], where the published error function looks. Flavours with no uncertainty are left out."""
     (prior,) = definition.sources
-    low, high = sample.x_range(definition, up_to_one=True)
+    low, high = sampled_points.x_range(definition, up_to_one=True)
     x = error_function.X_GRID[(low <= error_function.X_GRID) & (high >= error_function.X_GRID)]
     if len(x) < 5:  # its correlation term takes five
         raise InputError("The published error function has fewer than 5 of its points between xmin and xmax.")
     elements = definition["flavours"] or error_function.partons(prior)
-    values = sample.evaluate(prior, elements, x, [sample.low_scale(definition, error_function.SCALE)])
-    return np.asarray(values[: prior.errors.count + 1, sample.informative(prior, values).any(axis=1)])
+    values = sampled_points.evaluate(prior, elements, x, [sampled_points.low_scale(definition, error_function.SCALE)])
+    return np.asarray(values[: prior.errors.count + 1, sampled_points.informative(prior, values).any(axis=1)])

@@ -16,7 +16,7 @@ matrix is pseudo-inverted, so that zero or repeated flavours do no harm.
 import numpy as np
 
 from partonlab.arrays import Array, columns
-from partonlab.methods.compression import sample
+from partonlab.methods.compression import sampled_points
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import Flavour
 
@@ -42,7 +42,7 @@ _BLOCK = 64  # rows scored together, which then stay in the processor's cache
 
 def partons(pdf: PdfSet) -> list[Flavour]:
     """The flavours that pycompressor looks at: the gluon, and the quarks up to charm."""
-    return [element for element in sample.partons(pdf, heaviest=4) if element.name != "photon"]
+    return [element for element in sampled_points.partons(pdf, heaviest=4) if element.name != "photon"]
 
 
 def _correlated_points(flavours: int, points: int) -> Array:

@@ -5,9 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from partonlab.arrays import Array
-from partonlab.methods.compression.optimisers import subspace
-from partonlab.methods.compression.optimisers.guarantee import Guarantee, relative_error
-from partonlab.methods.compression.smpdf import Smpdf, guarantee_for
+from partonlab.methods.compression.smpdf import (
+    Guarantee,
+    Smpdf,
+    SubspaceSearch,
+    eigenvectors,
+    fewest,
+    guarantee_for,
+    relative_error,
+)
 from partonlab.methods.searches import Outcome, outcome_of
 from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
@@ -37,7 +43,7 @@ def _further_shifts(guarantee: Guarantee, directions: Array) -> Array:
     """[parameter, column]: the principal components of what the directions leave out."""
     span, _ = np.linalg.qr(directions.T)
     left = guarantee.deviations - span @ (span.T @ guarantee.deviations)
-    variances, components = subspace.eigenvectors(left * guarantee.inverse_sigma)
+    variances, components = eigenvectors(left * guarantee.inverse_sigma)
     return np.asarray(components[:_FURTHER][variances[:_FURTHER] > 1e-12] @ left)
 
 
@@ -55,7 +61,7 @@ def nuisance_parameters(
     guarantee = guarantee_for(observables, pdf, extrapolate)
 
     def search(_: Definition) -> Outcome:
-        return {"directions": subspace.fewest(subspace.Search(guarantee, tolerance))}
+        return {"directions": fewest(SubspaceSearch(guarantee, tolerance))}
 
     # An archive locks the search under these options. The total tells apart observables of one name.
     options = {"observables": observables, "tolerance": tolerance, "total": f"{guarantee.central.sum():.5g}"}

@@ -3,20 +3,262 @@
 See Appendix A of arXiv:2110.08274.
 """
 
-from collections.abc import Sequence
+import logging
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations
+from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.errors import InputError
+from partonlab.files import InputFiles
 from partonlab.sets.base import PdfSet
-from partonlab.sets.fits.proof import Doubt, doubt_about, saved_pseudodata
-from partonlab.sets.fits.settings import summary
+from partonlab.sets.fits.provenance import summary
 from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
+
+# --- The pseudodata that n3fit saves with each replica, compared between two fits.
+#
+# A file is a table with a header, whose last column is the value. The others name a row: "eigenmode N" for a fit in the
+# diagonal basis, and otherwise the group, the data set and the number of a point.
+
+
+log = logging.getLogger(__name__)
+
+# Five significant digits survive any way of saving, and another machine's linear algebra. Other draws differ by σ.
+_RELATIVE_ROUNDING = 1e-4
+# A value near zero is a difference of larger ones. An eigenmode is in units of the points' errors; a point has
+# units of its own, so there this is a share of the typical value in its data set.
+_EIGENMODE_ROUNDING = 1e-4
+_POINT_ROUNDING = 1e-6
+_SEPARATOR = re.compile(r"[\t,]")
+_TRAINING = "training"
+_VALIDATION = "validation"
+_WHOLE = "whole"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """What the saved pseudodata of two fits show."""
+
+    agreeing: frozenset[int] = frozenset()  # the data replicas whose values and training split are shown to be equal
+    disagreement: str | None = None  # the first, as a clause
+
+
+def _saved_files(fit: Path, replica: int) -> dict[str, Path]:
+    """A replica's files by what they hold: its training points, its validation points, or all of them."""
+    found = {}
+    for path in sorted((fit / "nnfit" / f"replica_{replica}").glob("[!.]*.csv")):
+        if "pseudodata" in path.name and path.is_file():
+            part = next((word for word in (_TRAINING, _VALIDATION) if word in path.name), _WHOLE)
+            found[part] = path
+    return found
+
+
+def _rows(content: bytes) -> dict[tuple[str, ...], float] | None:
+    """The value of each row by its name, which leaves out the group. None for a file that is not such a table."""
+    rows = {}
+    for line in content.decode("utf-8-sig", errors="replace").splitlines()[1:]:
+        *names, value = (cell.strip(' "') for cell in _SEPARATOR.split(line))
+        if value:  # pandas may give the names of the index a line of their own
+            try:
+                rows[tuple(names[-2:])] = float(value)
+            except ValueError:
+                return None
+    return rows or None
+
+
+def _is_in_eigenmodes(rows: dict[tuple[str, ...], float]) -> bool:
+    return "".join(next(iter(rows))).startswith("eigenmode")
+
+
+def _difference(ours: dict[tuple[str, ...], float], theirs: dict[tuple[str, ...], float]) -> str | None:
+    """How two tables differ, as a clause; None if only by rounding, the order of rows, or the signs of eigenmodes."""
+    is_diagonal = _is_in_eigenmodes(ours)
+    if is_diagonal != _is_in_eigenmodes(theirs):
+        return "only one is in the diagonal basis"
+    if ours.keys() == theirs.keys():
+        a = np.array(list(ours.values()))
+        b = np.array([theirs[name] for name in ours])
+        typical = _typical_sizes(ours)
+    elif len(ours) == len(theirs) and _point_numbers(ours) == _point_numbers(theirs) and not is_diagonal:
+        # NNPDF has renamed its data sets, so the same points may go by other names.
+        a = np.sort(list(ours.values()))
+        b = np.sort(list(theirs.values()))
+        typical = _typical_sizes(ours)[np.argsort(list(ours.values()))]
+    else:
+        return "they hold different points"
+    if is_diagonal:
+        is_equal = np.isclose(np.abs(a), np.abs(b), _RELATIVE_ROUNDING, _EIGENMODE_ROUNDING)
+    else:
+        is_equal = np.isclose(a, b, _RELATIVE_ROUNDING, _POINT_ROUNDING * typical)
+    return None if is_equal.all() else f"{np.sum(~is_equal)} of {len(a)} values differ"
+
+
+def _typical_sizes(rows: dict[tuple[str, ...], float]) -> Array:
+    """[row]: the median size of the values in its data set. Those of one fit span ten powers of ten."""
+    by_data_set: dict[tuple[str, ...], list[float]] = {}
+    for name, value in rows.items():
+        by_data_set.setdefault(name[:-1], []).append(abs(value))
+    medians = {data_set: np.median(sizes) for data_set, sizes in by_data_set.items()}
+    return np.array([medians[name[:-1]] for name in rows])
+
+
+def _point_numbers(rows: dict[tuple[str, ...], float]) -> list[tuple[str, ...]]:
+    return sorted(name[-1:] for name in rows)
+
+
+def _compared(files: InputFiles, parts: list[tuple[int, str]]) -> Comparison:
+    """`files` holds both fits' copies of each part of a replica. One that cannot be understood shows nothing."""
+    agreeing: set[int] = set()
+    for replica, part in parts:
+        first, second = (files.read(f"{side}/{replica}/{part}") for side in "ab")
+        if first == second and b"\n" in first.strip() and first.rstrip()[-1:].isdigit():
+            difference = None  # the usual case, in which parsing would take most of the time
+        else:
+            ours = _rows(first)
+            theirs = _rows(second)
+            if ours is None or theirs is None:
+                if first != second:  # a fit with no validation points saves an empty table
+                    path = files.paths[f"{'a' if ours is None else 'b'}/{replica}/{part}"]
+                    log.warning(f"{path} is not a table of pseudodata as n3fit saves it, so it was not compared.")
+                continue
+            difference = _difference(ours, theirs)
+        if difference:
+            name = files.paths[f"a/{replica}/{part}"].name
+            return Comparison(frozenset(agreeing), f"in replica_{replica}/{name} {difference}")
+        if part == _TRAINING:
+            agreeing.add(replica)
+    return Comparison(frozenset(agreeing))
+
+
+def compare(first: Path, second: Path, replicas: Iterable[int]) -> Comparison:
+    """All the pseudodata that two fits' folders both hold for these data replicas."""
+    parts = []
+    paths = {}
+    for replica in replicas:
+        ours = _saved_files(first, replica)
+        theirs = _saved_files(second, replica) if ours else {}
+        for part in sorted(ours.keys() & theirs.keys()):
+            parts.append((replica, part))
+            paths[f"a/{replica}/{part}"] = ours[part]
+            paths[f"b/{replica}/{part}"] = theirs[part]
+    files = InputFiles("file", "pseudodata", paths)
+    return memo.results.remember((files.fingerprint, "pseudodata"), lambda: _compared(files, parts))
+
+
+# --- Whether two fits can be shown to have shared their pseudodata and its split into training and validation.
+
+
+FIT_RUNCARD = "filter.yml"
+# What two fits' saved pseudodata show, by the files of the first and the fingerprint of the second. A run asks many
+# times, and looking into a thousand folders is slow. Each run opens its fits afresh, and so looks again.
+_comparisons: WeakKeyDictionary[object, dict[str, "Saved"]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """Why fits cannot be shown to share their pseudodata and training split."""
+
+    reason: str
+    is_disproved: bool = False  # they are known not to; otherwise the evidence is only lacking
+
+
+@dataclass(frozen=True)
+class Saved:
+    """What two fits' saved pseudodata show of the data replicas that they have in common."""
+
+    common: int = 0
+    agreeing: int = 0
+    disagreement: str | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every replica that they have in common was compared, and agreed."""
+        return self.agreeing == self.common
+
+
+def _fit_of(pdf: PdfSet) -> PdfSet | None:
+    """The fit on disk, with its folder, that a set is or has its data replicas from."""
+    for part in pdf.ancestry():
+        if part.files and FIT_RUNCARD in part.files.paths:
+            return part
+    return None
+
+
+def _folder_and_replicas(fit: PdfSet) -> tuple[Path, set[int]]:
+    assert fit.files is not None
+    numbers = fit.data_replicas()
+    return fit.files.paths[FIT_RUNCARD].parent, set() if numbers is None else set(numbers.tolist())
+
+
+def saved_pseudodata(first: PdfSet, second: PdfSet) -> Saved:
+    """Compare all that both fits saved. Nothing is shown for a set that is not in an n3fit folder."""
+    ours = _fit_of(first)
+    theirs = _fit_of(second)
+    if ours is None or theirs is None:
+        return Saved()
+    known = _comparisons.setdefault(ours.files, {})
+    if theirs.fingerprint not in known:
+        our_folder, our_replicas = _folder_and_replicas(ours)
+        their_folder, their_replicas = _folder_and_replicas(theirs)
+        common = sorted(our_replicas & their_replicas)
+        comparison = compare(our_folder, their_folder, common)
+        known[theirs.fingerprint] = Saved(len(common), len(comparison.agreeing), comparison.disagreement)
+    return known[theirs.fingerprint]
+
+
+def _doubt_about_one(pdf: PdfSet) -> Doubt | None:
+    """What is lacking in one fit's own record."""
+    if pdf.provenance is None:
+        return Doubt(
+            f"Nothing shows which pseudodata {pdf.name} was fitted to: "
+            "it has neither a filter.yml nor a DataFingerprint in its .info."
+        )
+    settings = pdf.provenance.settings()
+    if settings.get("genrep") == "false":
+        return Doubt(f"{pdf.name} was fitted with `genrep: false`, so it has no data replicas.")
+    missing = [key for key in ("mcseed", "trvlseed") if key not in settings]
+    if missing:
+        return Doubt(f"The filter.yml of {pdf.name} does not give {' or '.join(missing)}.")
+    return None
+
+
+def doubt_about(first: PdfSet, second: PdfSet) -> Doubt | None:
+    """None if the two fits are shown to share their pseudodata and training split.
+
+    Saved pseudodata are direct evidence. A disagreement in them always refuses the pair, and agreement settles any
+    setting whose effect we do not know. Only agreement in every replica outweighs a setting that is known to matter,
+    since some change a few replicas only.
+    """
+    lacking = _doubt_about_one(first) or _doubt_about_one(second)
+    if lacking or first.provenance is None or second.provenance is None:
+        return lacking
+    both = f"{first.name} and {second.name}"
+    differences = first.provenance.differences(second.provenance)
+    decisive = [difference.text for difference in differences if difference.is_decisive]
+    saved = saved_pseudodata(first, second)
+    if saved.disagreement is None and saved.agreeing > 0 and (saved.is_complete or not decisive):
+        return None
+    if decisive or saved.disagreement:
+        cause = f"They differ in {', '.join(decisive)}" if decisive else f"Of what they saved, {saved.disagreement}"
+        return Doubt(f"{both} did not share their pseudodata and training split. {cause}.", is_disproved=True)
+    if differences:
+        return Doubt(
+            f"It cannot be shown that {both} shared their pseudodata and training split. They differ in "
+            f"{', '.join(difference.text for difference in differences)}, which may bear on those. The pseudodata that "
+            "n3fit saves in nnfit/replica_N would settle it, but they are not there for both."
+        )
+    return None
+
+
+# --- The pairing.
 
 MODES = {
     "verified": "by data replica, verified",

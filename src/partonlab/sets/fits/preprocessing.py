@@ -8,8 +8,7 @@ from ruamel.yaml import YAML
 
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
-from partonlab.sets.bases import POLARISED_NAMES
-from partonlab.sets.flavours import Flavour, flavour
+from partonlab.sets.flavours import POLARISED_NAMES, Flavour, flavour
 from partonlab.sets.lhapdf.grid_set import FIT_RUNCARD
 
 Range = tuple[float, float]

@@ -1,5 +1,7 @@
 """What a fit was fitted to, and how: the evidence on which replicas are paired."""
 
+import json
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -7,10 +9,242 @@ from typing import Any, TypeAlias
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from partonlab.sets.fits import settings
-from partonlab.sets.fits.settings import HASHED, UNSET, Settings
-from partonlab.sets.lhapdf.faults import FileFault
-from partonlab.sets.lhapdf.info import Info
+from partonlab.seeds import digest
+from partonlab.sets.lhapdf.info import FileFault, Info
+
+# --- An n3fit runcard as n3fit 4.1 resolves it, sorted into what fixes the pseudodata and what fixes the methodology.
+#
+# Settings are compared as short strings. Any key that is not listed here counts among the data's, so one that n3fit
+# gains later errs towards refusing a pair.
+
+
+Settings: TypeAlias = dict[str, str]
+
+HASHED = "sha256:"
+UNSET = "unset"
+_LONGEST_SHOWN = 40  # characters; a longer value is hashed
+
+# n3fit fits within these namespaces, outermost first. A key takes effect in any of them, and the innermost wins.
+NAMESPACES = ("datacuts", "theory", "closuretest", "fitting")
+# Whatever the top level of a runcard says of these, n3fit overwrites it.
+_OVERWRITTEN = (
+    "use_cuts", "use_t0", "allow_legacy_names", "use_thcovmat_in_fitting", "use_thcovmat_in_sampling",
+)  # fmt: skip
+# Messages name these keys with the namespace in which they are usually written.
+_USUAL_NAMES = {
+    "q2min": "datacuts.q2min",
+    "w2min": "datacuts.w2min",
+    "maxTau": "datacuts.maxTau",
+    "t0pdfset": "datacuts.t0pdfset",
+    "theoryid": "theory.theoryid",
+}
+# From validphys's config.py, n3fit_data.py, pseudodata.py, covmats.py and cuts/defaults.yaml, and from n3fit_exec.py.
+_DATA_DEFAULTS = {
+    "genrep": True,
+    "same_trvl_per_replica": False,
+    "separate_multiplicative": False,
+    "use_t0_sampling": True,
+    "resample_negative_pseudodata": False,
+    "diagonal_basis": True,
+    "diagonal_frac": 0.75,
+    "threshold": 0,
+    "use_weights_in_covmat": True,
+    "use_thcovmat_in_fitting": False,
+    "use_thcovmat_in_sampling": False,
+    "use_cuts": "internal",
+    "use_t0": True,
+    "allow_legacy_names": False,
+    "fakedata": False,
+    "datacuts.q2min": 3.49,
+    "datacuts.w2min": 12.5,
+    "datacuts.maxTau": 0.08,
+}
+_DATASET_DEFAULTS = {"cfac": [], "weight": 1, "custom_group": "unset"}
+_METHODOLOGY_DEFAULTS = {"sum_rules": True}
+
+# These change nothing that is fitted. The folds of `kfold` act only in a hyperparameter scan, which leaves no fit.
+_INCIDENTAL = (
+    "description", "meta", "debug", "debug_options", "maxcores", "parallel_models", "double_precision", "save",
+    "savepseudodata", "tensorboard", "lhagrid", "actions_", "kfold", "hyperscan_config", "hyperscan",
+)  # fmt: skip
+# These change how the data are fitted, and leave the data alone.
+_METHODOLOGY = (
+    "parameters", "fitbasis", "basis", "sum_rules", "positivity", "posdatasets", "integrability", "integdatasets",
+    "positivity_bound", "trial_specs",
+)  # fmt: skip
+# These too, but refits of one methodology differ in them, or else share more than their data.
+_STARTING_POINTS = ("nnseed", "load", "load_weights_from_fit", "fiatlux")
+_HARMLESS = (*_INCIDENTAL, *_METHODOLOGY, *_STARTING_POINTS)
+# These matter only in a closure test, with `fakedata: true`.
+_CLOSURE_TEST = ("filterseed", "fakepdf", "fakenoise", "faketheoryid")
+_RULE_LISTS = ("added_filter_rules", "filter_rules", "drop_internal_rules")
+# How n3fit tells positivity and integrability sets from data.
+_CONSTRAINT_PREFIXES = ("NNPDF_POS", "NNPDF_INTEG", "POS", "INTEG")
+
+# A difference in one of these changes the pseudodata or their split. For any other it may or may not.
+_DECISIVE = (
+    "mcseed", "trvlseed", "genrep", "same_trvl_per_replica", "dataset_inputs", "separate_multiplicative",
+    "use_t0_sampling", "resample_negative_pseudodata", "diagonal_basis", "diagonal_frac", "use_thcovmat_in_sampling",
+    "datacuts.q2min", "datacuts.w2min", "datacuts.maxTau", "datacuts.t0pdfset", "fakedata", *_CLOSURE_TEST,
+)  # fmt: skip
+_FRACTIONS = "dataset_inputs.frac"
+
+
+def _canonical(value: Any) -> Any:
+    """A value without what is only spelling: 2.0 is 2, and a key with no value is no key."""
+    if isinstance(value, Mapping):
+        return {str(key): _canonical(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return [_canonical(inner) for inner in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def summary(value: Any) -> str:
+    """A short value as it is, so that messages can show it; otherwise its hash."""
+    text = json.dumps(_canonical(value), sort_keys=True, default=str).strip('"')
+    is_short = len(text) <= _LONGEST_SHOWN and not set(text) & set('[]{},"')
+    return text if is_short else f"{HASHED}{digest(text)[:32]}"
+
+
+def summaries(keys: Mapping[str, Any]) -> Settings:
+    """Each key's summary. A mapping gives one for each of its entries, named `outer.inner`."""
+    found: Settings = {}
+    for key, value in keys.items():
+        if isinstance(value, Mapping):
+            found |= {f"{key}.{inner}": summary(item) for inner, item in value.items() if item is not None}
+        elif value is not None:
+            found[str(key)] = summary(value)
+    return found
+
+
+def in_force(card: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys as the fit saw them: those of its namespaces over those of the top level."""
+    keys = {key: value for key, value in card.items() if key not in (*NAMESPACES, *_OVERWRITTEN)}
+    covmat = keys.pop("theorycovmatconfig", None)
+    if isinstance(covmat, Mapping):
+        uses = {key: covmat.get(key, True) for key in ("use_thcovmat_in_fitting", "use_thcovmat_in_sampling")}
+        keys |= uses
+        if any(uses.values()):
+            keys["theorycovmatconfig"] = {key: value for key, value in covmat.items() if key not in uses}
+    for namespace in NAMESPACES:
+        if isinstance(card.get(namespace), Mapping):
+            keys |= card[namespace]
+    return {_USUAL_NAMES.get(key, str(key)): value for key, value in keys.items()}
+
+
+def _is_on_a_constraint(rule: Any) -> bool:
+    """Whether a filter rule, or the name of a set whose rules are dropped, concerns no data."""
+    target = rule.get("dataset") or rule.get("process_type") if isinstance(rule, Mapping) else rule
+    return str(target).startswith(_CONSTRAINT_PREFIXES)
+
+
+def _rules(keys: Mapping[str, Any], on_constraints: bool) -> dict[str, list[str]]:
+    """The filter rules on positivity and integrability sets, or the others, without their order and `reason`."""
+    found = {}
+    for key in _RULE_LISTS:
+        listed = keys.get(key) or []
+        rules = [rule for rule in _as_list(listed) if _is_on_a_constraint(rule) == on_constraints]
+        texts = sorted(summary(_without(rule, ("reason",))) for rule in rules)
+        # `filter_rules` replaces n3fit's own, so an empty list is not the same as none.
+        if texts or (key == "filter_rules" and keys.get(key) is not None):
+            found[key] = texts
+    return found
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _without(value: Any, keys: tuple[str, ...]) -> Any:
+    return {key: item for key, item in value.items() if key not in keys} if isinstance(value, Mapping) else value
+
+
+def _datasets(listed: Any) -> dict[str, Any]:
+    """`dataset_inputs`, in order since that seeds the draws, with the training fractions set apart."""
+    entries = [entry if isinstance(entry, Mapping) else {"dataset": entry} for entry in _as_list(listed)]
+    return {
+        "dataset_inputs": [_without({**_DATASET_DEFAULTS, **entry}, ("frac",)) for entry in entries],
+        _FRACTIONS: [entry.get("frac", 1) for entry in entries],
+    }
+
+
+def _completed(given: Settings) -> Settings:
+    """With n3fit's defaults, and without the settings that others switch off."""
+    settings = summaries(_DATA_DEFAULTS) | given
+    idle: list[str] = []
+    if settings["diagonal_basis"] == "false":
+        idle += ["diagonal_frac", "threshold"]
+    if settings["fakedata"] == "false":
+        idle += _CLOSURE_TEST
+    if not _uses_t0(settings):
+        idle.append("datacuts.t0pdfset")
+    return {key: value for key, value in settings.items() if key not in idle}
+
+
+def _uses_t0(settings: Settings) -> bool:
+    """Predictions enter the covariance from which pseudodata are drawn, and the one whose eigenmodes are split."""
+    return settings["use_t0_sampling"] != "false" or settings["diagonal_basis"] != "false"
+
+
+def data_settings(keys: Mapping[str, Any]) -> Settings:
+    """Of the keys `in_force`, all that may bear on the pseudodata and their split."""
+    data = {key: value for key, value in keys.items() if key not in (*_HARMLESS, *_RULE_LISTS)}
+    data |= _rules(keys, on_constraints=False)
+    if data.get("dataset_inputs") is not None:
+        data |= _datasets(data["dataset_inputs"])
+    # A switch that is left empty does not take its default: n3fit reads it as None.
+    empty = {key: "null" for key, value in data.items() if value is None and isinstance(_DATA_DEFAULTS.get(key), bool)}
+    return _completed(summaries(data) | empty)
+
+
+def settings_of_fingerprint(fingerprint: Settings) -> Settings:
+    """The same, as far as a DataFingerprint tells: it names each key with its namespace, and hashes lists whole."""
+    given = {}
+    for written, value in fingerprint.items():
+        namespace, _, rest = written.partition(".")
+        key = rest if namespace in NAMESPACES else written
+        if key.partition(".")[0] not in _HARMLESS:
+            given[_USUAL_NAMES.get(key, key)] = value
+    return _completed(given)
+
+
+def is_decisive(key: str, ours: Settings, theirs: Settings) -> bool:
+    """Whether fits that differ in this setting are sure to differ in their pseudodata or their split."""
+    if key == _FRACTIONS:
+        # In the diagonal basis n3fit ignores `frac`, but a runcard does not show whether its n3fit had that basis.
+        return "false" in (ours["diagonal_basis"], theirs["diagonal_basis"])
+    if key == "theory.theoryid":
+        return _uses_t0(ours)
+    return key in _DECISIVE
+
+
+def methodology(keys: Mapping[str, Any]) -> str:
+    """A hash that is equal for refits of one methodology."""
+    chosen = {key: keys[key] for key in (*_METHODOLOGY, "datacuts.t0pdfset") if keys.get(key) is not None}
+    starts = [key for key in ("load", "load_weights_from_fit", "fiatlux") if keys.get(key)]
+    return summary([_METHODOLOGY_DEFAULTS | chosen, _rules(keys, on_constraints=True), starts])
+
+
+def seeds(keys: Mapping[str, Any]) -> frozenset[str]:
+    """What replica N has in common with replica N of any other fit that has the same entry, as "key=value"."""
+    found = [f"{key}={summary(keys[key])}" for key in ("nnseed", "load_weights_from_fit") if _is_given(keys, key)]
+    if _is_given(keys, "load"):
+        found.append(f"load={summary(posixpath.normpath(str(keys['load'])))}")  # ./w.h5 is w.h5
+    # The photon of replica N comes from member N of `luxset` and from `luxseed`; its hyperparameters from one scan.
+    for key, entries in (("fiatlux", ("luxset", "luxseed")), ("trial_specs", ("hyperscan",))):
+        if keys.get(key):
+            block = keys[key] if isinstance(keys[key], Mapping) else {}
+            parts = [f"{entry}:{summary(block[entry])}" for entry in entries if _is_given(block, entry)]
+            found += [f"{key}={part}" for part in parts or [summary(keys[key])]]
+    return frozenset(found)
+
+
+def _is_given(keys: Mapping[str, Any], key: str) -> bool:
+    """Zero is a seed, but `load: false` loads nothing."""
+    return keys.get(key) is not None and keys[key] is not False
+
+
+# --- The record of a fit, and how two differ.
 
 Entries: TypeAlias = tuple[tuple[str, str], ...]
 # These define DataFingerprint and Methodology, which sets on disk hold, so they can never change.
@@ -52,13 +286,13 @@ class Provenance:
 
     def settings(self) -> Settings:
         """All that is known to bear on the pseudodata and their split."""
-        return dict(self.resolved.data) if self.resolved else settings.settings_of_fingerprint(dict(self.data))
+        return dict(self.resolved.data) if self.resolved else settings_of_fingerprint(dict(self.data))
 
     def differences(self, other: "Provenance") -> list[Difference]:
         """The settings, of those that may bear on the data, in which two fits differ."""
         if self.resolved and other.resolved:
             return _differences(self.settings(), other.settings())
-        ours, theirs = (settings.settings_of_fingerprint(dict(record.data)) for record in (self, other))
+        ours, theirs = (settings_of_fingerprint(dict(record.data)) for record in (self, other))
         found = _differences(ours, theirs)
         # A DataFingerprint says nothing of `fitting`, but equal methodologies mean that it is the same in both.
         resolved = self.resolved or other.resolved
@@ -113,17 +347,17 @@ class Provenance:
             raise FileFault(f"it is not valid YAML ({' '.join(str(error).split())})") from None
         if not isinstance(card, dict):
             raise FileFault("it is not an n3fit runcard")
-        keys = settings.in_force(card)
-        data = settings.data_settings(keys)
+        keys = in_force(card)
+        data = data_settings(keys)
 
         literal = _literal(card)
         fingerprint = {key: value for key, value in literal.items() if key not in (*_IN_METHODOLOGY, *_IN_NEITHER)}
-        methodology = settings.summary({key: literal.get(key) for key in _IN_METHODOLOGY})
+        literal_methodology = summary({key: literal.get(key) for key in _IN_METHODOLOGY})
 
-        without_fitting = settings.data_settings(settings.in_force(literal | {"fitting": None}))
+        without_fitting = data_settings(in_force(literal | {"fitting": None}))
         in_fitting = _differing_keys(data, without_fitting)
-        resolved = Resolved(_sorted(data), settings.methodology(keys), tuple(in_fitting))
-        return Provenance(_sorted(settings.summaries(fingerprint)), settings.seeds(keys), methodology, resolved)
+        resolved = Resolved(_sorted(data), methodology(keys), tuple(in_fitting))
+        return Provenance(_sorted(summaries(fingerprint)), seeds(keys), literal_methodology, resolved)
 
 
 def _literal(card: dict[str, Any]) -> dict[str, Any]:
@@ -147,7 +381,7 @@ def _differences(ours: Settings, theirs: Settings) -> list[Difference]:
         values = [ours.get(key, UNSET), theirs.get(key, UNSET)]
         is_hashed = any(value.startswith(HASHED) for value in values)
         text = key if is_hashed else f"{key} ({' against '.join(values)})"
-        found.append(Difference(text, settings.is_decisive(key, ours, theirs)))
+        found.append(Difference(text, is_decisive(key, ours, theirs)))
     return found
 
 

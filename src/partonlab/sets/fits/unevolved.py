@@ -14,10 +14,9 @@ from partonlab.files import InputFiles
 from partonlab.seeds import digest
 from partonlab.sets.base import Request
 from partonlab.sets.coupling import Couplings
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf.faults import FileFault
 from partonlab.sets.lhapdf.grid_set import FIT_RUNCARD, fit_provenance, replica_number
-from partonlab.sets.lhapdf.layout import Evaluator, Layout
+from partonlab.sets.lhapdf.info import FileFault, number, numbers, parse_info
+from partonlab.sets.lhapdf.interpolation import Evaluator, Layout
 from partonlab.sets.stored import StoredSet, reading
 from partonlab.statistics.uncertainty import ErrorModel
 
@@ -42,9 +41,9 @@ def _layout(x: tuple[float, ...], q20: float, labels: tuple[str, ...]) -> Layout
 def _parse(content: bytes) -> tuple[Layout, Array, float | None]:
     """An exportgrid's knots, its x·f as [flavour, x], and the number of its replica if it gives one."""
     flow = _FLOW_TABLE.search(content)
-    keys = header.parse_info(content[: flow.start()] + content[flow.end() :] if flow else content)
+    keys = parse_info(content[: flow.start()] + content[flow.end() :] if flow else content)
     labels = tuple(map(str, keys.get("labels", ())))
-    layout = _layout(tuple(header.numbers(keys, "xgrid")), header.number(keys, "q20") or 0, labels)
+    layout = _layout(tuple(numbers(keys, "xgrid")), number(keys, "q20") or 0, labels)
     try:
         rows = [row.split(b",") for row in _ROW.findall(flow[1])] if flow else keys.get("pdfgrid", [])
         table = np.array(rows, dtype=float)
@@ -52,7 +51,7 @@ def _parse(content: bytes) -> tuple[Layout, Array, float | None]:
         table = np.empty(0)
     if table.shape != (len(layout.x), len(labels)) or not np.isfinite(table).all():
         raise FileFault(f"its pdfgrid should hold {len(layout.x)} rows of {len(labels)} finite numbers")
-    return layout, table.T, header.number(keys, "replica")
+    return layout, table.T, number(keys, "replica")
 
 
 def _exportgrids(replicas: Iterable[Path], are_links: bool) -> dict[int, Path]:

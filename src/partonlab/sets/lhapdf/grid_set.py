@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -13,17 +14,126 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles, sha256
 from partonlab.seeds import digest
 from partonlab.sets.base import Request, sum_matrix
-from partonlab.sets.coupling import Couplings
+from partonlab.sets.coupling import Couplings, MemberCoupling, contradicting_value, member_coupling
 from partonlab.sets.fits.provenance import Provenance
-from partonlab.sets.lhapdf import info as header
 from partonlab.sets.lhapdf import library
-from partonlab.sets.lhapdf.faults import FileFault, reading
-from partonlab.sets.lhapdf.layout import Evaluator
-from partonlab.sets.lhapdf.member_file import MemberFile
-from partonlab.sets.lhapdf.member_headers import MemberHeaders
-from partonlab.sets.scanning import Clipping
-from partonlab.sets.stored import StoredSet
+from partonlab.sets.lhapdf.info import (
+    NOTICES_KEY,
+    SET_WIDE_KEYS,
+    FileFault,
+    Info,
+    error_model,
+    has_known_error_type,
+    number,
+    parse_info,
+    reading,
+    texts,
+    word,
+)
+from partonlab.sets.lhapdf.interpolation import Evaluator
+from partonlab.sets.lhapdf.member_file import SEPARATOR, MemberFile, split_header
+from partonlab.sets.stored import Clipping, StoredSet
 from partonlab.statistics.uncertainty import ErrorModel
+
+# --- The headers of a stored set's members, and the α_s that they and the .info file declare.
+
+
+_COUPLING_KEYS = ("AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals")
+_HEADER_BYTES = (1024, 16_384, -1)  # most members' headers end within the first, and one with α_s within the second
+
+
+@dataclass(frozen=True)
+class MemberHeaders:
+    """LHAPDF looks a key up in a member's own header, and then in the set's."""
+
+    files: InputFiles
+    info_file: str
+    member_files: Sequence[str]
+    set_keys: Info
+    first_variation: int  # the member after the last replica or error member
+
+    def all_own(self) -> list[Info]:
+        """Each member's own keys."""
+        members = range(len(self.member_files))
+        return memo.results.remember((self.files.fingerprint, "headers"), lambda: [self.own(each) for each in members])
+
+    def own(self, member: int) -> Info:
+        """A member's own keys, from the start of its file if they end there."""
+        name = self.member_files[member]
+        for size in _HEADER_BYTES:
+            content = self.files.start(name, size)
+            if SEPARATOR.search(content):
+                break
+        with reading(self.files.paths[name]):
+            keys, _ = split_header(content)
+        return keys
+
+    def words(self, key: str, default: str) -> set[str]:
+        """The values, in lower case, that a key has among the members."""
+        shared = word(self.set_keys, key, default)
+        return {word(keys, key, shared) for keys in self.all_own()}
+
+    def couplings(self) -> Couplings:
+        """Each member's table of α_s."""
+        return memo.results.remember((self.files.fingerprint, "couplings"), self._read_couplings)
+
+    def _read_couplings(self) -> Couplings:
+        """A variation's broken table becomes NaN, so that the other members can be used."""
+        tables: dict[str, MemberCoupling] = {}  # by the member's own keys, most often none
+        found: list[MemberCoupling] = []
+        for member, keys in enumerate(self.all_own()):
+            own = repr([keys.get(key) for key in _COUPLING_KEYS])
+            if own not in tables:
+                try:
+                    tables[own] = self.coupling_of(member)
+                except InputError:
+                    if member < self.first_variation:
+                        raise
+                    knots, values, _ = found[0]
+                    tables[own] = (knots, np.full_like(values, np.nan), np.nan)
+            found.append(tables[own])
+        all_knots, all_values, at_z = zip(*found, strict=True)
+        return Couplings(all_knots, all_values, np.array(at_z))
+
+    def coupling_of(self, member: int) -> MemberCoupling:
+        """A member's α_s. An error names the file that holds the table."""
+        file, keys = self._coupling_keys(member)
+        with reading(self.files.paths[file]):
+            return member_coupling(keys)
+
+    def _coupling_keys(self, member: int) -> tuple[str, Info]:
+        """The name of the file that declares a member's α_s, and the keys that apply to the member."""
+        own = self.own(member)
+        keys = {**self.set_keys, **own}
+        if "AlphaS_Vals" in own and "AlphaS_MZ" not in own:
+            central_values = self.own(0).get("AlphaS_Vals", self.set_keys.get("AlphaS_Vals"))
+            if own["AlphaS_Vals"] != central_values:
+                keys.pop("AlphaS_MZ", None)  # it is the central member's
+        return self.member_files[member] if own.keys() & _COUPLING_KEYS else self.info_file, keys
+
+    def coupling_notices(self, name: str) -> list[str]:
+        """What is wrong with the α_s of member 0 or of a variation. Reports travel, so these hold no path."""
+        found = []
+        for member in (0, *range(self.first_variation, len(self.member_files))):
+            file, keys = self._coupling_keys(member)
+            owner = f"Member {member} of {name}" if member else name
+            try:
+                member_coupling(keys)
+            except FileFault as fault:
+                found.append(f"{owner} has no usable α_s. In {file}, {fault.message}.")
+                if member == 0:
+                    break
+                continue
+            tabulated = contradicting_value(keys)
+            if tabulated is not None and (member == 0 or file != self.info_file):
+                found.append(
+                    f"{owner} declares AlphaS_MZ: {keys['AlphaS_MZ']}, but its table of α_s gives {tabulated:.4f} at "
+                    "M_Z. As in LHAPDF, the table is used."
+                )
+        return found
+
+
+# --- The set.
 
 FIT_RUNCARD = "filter.yml"
 # The least x·f that LHAPDF gives, for each value of ForcePositive.
@@ -46,11 +156,11 @@ class GridSet(StoredSet):
         self.info_path = info_path
         self.name = self.label = info_path.stem
         with reading(info_path):
-            self.set_keys = header.parse_info(InputFiles("set", request, {"": info_path}).read(""))
-            members = header.number(self.set_keys, "NumMembers")
+            self.set_keys = parse_info(InputFiles("set", request, {"": info_path}).read(""))
+            members = number(self.set_keys, "NumMembers")
             if members is None or not members.is_integer() or not 1 <= members <= limits.MEMBERS + 1:
                 raise FileFault(f"NumMembers must be a whole number from 1 to {limits.MEMBERS + 1}")
-            self._errors = header.error_model(self.set_keys, int(members))
+            self._errors = error_model(self.set_keys, int(members))
         self.member_files = [f"{self.name}_{member:04d}.dat" for member in range(int(members))]
         paths = {info_path.name: info_path} | {name: folder / name for name in self.member_files}
         # A fit's set lies in FIT/postfit/FIT, and LHAPDF's folders often link there.
@@ -69,14 +179,14 @@ class GridSet(StoredSet):
         self.flavours = tuple(first.layout.column_of)
         self.kind = self._errors.kind
         self.size = self._errors.count
-        if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
+        if self.kind == "unknown" and has_known_error_type(self.set_keys):
             error_type = self.set_keys["ErrorType"]
             self.kind_unknown_because = f"NumMembers: {self.members} does not fit ErrorType: {error_type}"
         keys = {**self.set_keys, **first.header}
         # Some sets give their masses, order or α_s in each member's header. Member 0 speaks for the set.
-        self.info = {**keys, **{key: self.set_keys[key] for key in header.SET_WIDE_KEYS if key in self.set_keys}}
+        self.info = {**keys, **{key: self.set_keys[key] for key in SET_WIDE_KEYS if key in self.set_keys}}
         self.provenance = fit_provenance(self.files) or Provenance.from_info(self.info)
-        self.has_other_interpolator = header.word(keys, "Interpolator", "logcubic") != "logcubic"
+        self.has_other_interpolator = word(keys, "Interpolator", "logcubic") != "logcubic"
         self.uses_library = backend == "lhapdf" or self.has_other_interpolator
         if self.has_other_interpolator:
             library.require(f"{self.name} asks for `Interpolator: {keys['Interpolator']}`")
@@ -145,16 +255,16 @@ class GridSet(StoredSet):
         if file.layout != self.layout:
             self._compare_with_first(member, file)
         # Others' headers often give a range that is not the knots', but ours do not, and our members' knots may differ.
-        if keys.get("WrittenBy") == "partonlab" and file.layout.domain.qmax < (header.number(keys, "QMax") or 0):
+        if keys.get("WrittenBy") == "partonlab" and file.layout.domain.qmax < (number(keys, "QMax") or 0):
             raise FileFault(f"it is cut short: its last Q block ends below QMax: {keys['QMax']}")
-        if header.word(keys, "Format", "lhagrid1") != "lhagrid1":
+        if word(keys, "Format", "lhagrid1") != "lhagrid1":
             raise FileFault(f"its Format is {keys['Format']}, not lhagrid1")
-        if header.word(keys, "Interpolator", "logcubic") != "logcubic" and not self.uses_library:
+        if word(keys, "Interpolator", "logcubic") != "logcubic" and not self.uses_library:
             raise FileFault(f"it asks for `Interpolator: {keys['Interpolator']}`, which needs `backend: lhapdf`")
-        positivity = header.word(keys, "ForcePositive", "0")
+        positivity = word(keys, "ForcePositive", "0")
         if positivity not in _FLOORS:
             raise FileFault("ForcePositive must be 0, 1 or 2")
-        return file, Evaluator(file.layout, header.word(keys, "Extrapolator", "continuation"), _FLOORS[positivity])
+        return file, Evaluator(file.layout, word(keys, "Extrapolator", "continuation"), _FLOORS[positivity])
 
     def _compare_with_first(self, member: int, file: MemberFile) -> None:
         """Members may differ in knots and flavours, but two differences mean damage unless a header declares them."""
@@ -165,7 +275,7 @@ class GridSet(StoredSet):
         is_shorter = len(layout.q) < len(self.layout.q)
         shorter, longer = (layout.q, self.layout.q) if is_shorter else (self.layout.q, layout.q)
         if len(shorter) < len(longer) and np.array_equal(shorter, longer[: len(shorter)]):
-            declared = header.number({**self.set_keys, **file.header} if is_shorter else self.info, "QMax")
+            declared = number({**self.set_keys, **file.header} if is_shorter else self.info, "QMax")
             if declared is None or not np.isclose(declared, shorter[-1], rtol=_HEADER_ROUNDING):
                 raise FileFault(f"it or {self.path_of(0)} is cut short: one has only the first Q blocks of the other")
 
@@ -192,11 +302,11 @@ class GridSet(StoredSet):
         return library.alphas(self.files, self.member_files, scales) if self.uses_library else ours
 
     def notices(self) -> list[str]:
-        is_tabulated = header.word(self.info, "AlphaS_Type", "analytic") == "ipol"
+        is_tabulated = word(self.info, "AlphaS_Type", "analytic") == "ipol"
         found = self.headers.coupling_notices(self.name) if is_tabulated else []
-        if self.kind == "unknown" and header.has_known_error_type(self.set_keys):
+        if self.kind == "unknown" and has_known_error_type(self.set_keys):
             found.append(f"{self.name} has values but no uncertainty: {self.kind_unknown_because}.")
-        found += header.texts(self.info, header.NOTICES_KEY)
+        found += texts(self.info, NOTICES_KEY)
         surplus = self._surplus_files()
         if surplus:
             names = surplus[0] if len(surplus) == 1 else f"{surplus[0]} to {surplus[-1]}"
@@ -229,7 +339,7 @@ class GridSet(StoredSet):
         path = self.path_of(member)
         linked = replica_number(path.readlink().parent) if path.is_symlink() else None
         with reading(path):
-            declared = header.number(self.headers.all_own()[member], "FromMCReplica")
+            declared = number(self.headers.all_own()[member], "FromMCReplica")
             if declared is not None and linked not in (None, declared):
                 raise FileFault(f"it says FromMCReplica: {declared:g} but links to replica_{linked}")
         return linked if declared is None else int(declared)

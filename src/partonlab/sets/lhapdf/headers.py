@@ -1,5 +1,6 @@
 """The .info file and the member headers of a written set, which LHAPDF, NeoPDF and validphys must all read alike."""
 
+import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -11,17 +12,163 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import Couplings, Knots
 from partonlab.sets.derived import DerivedSet
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf import inheritance
-from partonlab.sets.lhapdf.description import TOY_SENTENCE, description
 from partonlab.sets.lhapdf.grid_set import GridSet
-from partonlab.sets.lhapdf.info import NOTICES_KEY
-from partonlab.sets.lhapdf.interpolation import blocks_of
-from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.info import NOTICES_KEY, SET_WIDE_KEYS, texts
+from partonlab.sets.lhapdf.interpolation import Domain, blocks_of
 from partonlab.sets.lhapdf.plan import Batch, Copy, Plan
 from partonlab.sets.origin import update_keys
-from partonlab.sets.theory import MIXED_ORDERS, MIXED_ORDERS_KEY, perturbative_order, physics_keys
+from partonlab.sets.theory import MIXED_ORDERS, MIXED_ORDERS_KEY, alphas_at_z, perturbative_order, physics_keys
 from partonlab.statistics.uncertainty import ONE_SIGMA
+
+# --- The default SetDesc: what a set is and what its members are, in plain sentences.
+
+
+_ORDERS = {0: "LO", 1: "NLO", 2: "NNLO", 3: "N3LO"}
+# First words that lose their capital within a sentence. Others, such as the name of a set, keep it.
+_OPENINGS = ("A", "An", "The", "Made")
+TOY_SENTENCE = "Made from toy fits; not for physics."
+
+
+def description(pdf: PdfSet) -> str:
+    """A copy keeps its source's. A derived set says how it was made, step by step."""
+    if not isinstance(pdf, DerivedSet):
+        return str(pdf.info.get("SetDesc", pdf.name))
+    last, *earlier = [step for step in pdf.ancestry() if isinstance(step, DerivedSet)]
+    sentences = [f"{_what(last)}."]
+    for step in earlier:
+        first_word, _, rest = _what(step).partition(" ")
+        what = f"{first_word.lower()} {rest}" if first_word in _OPENINGS else _what(step)
+        sentences.append(f"Here {step.definition.name} is {what}.")
+    return " ".join([*dict.fromkeys(sentences), *_theory(pdf), _members(pdf)])
+
+
+def _what(step: DerivedSet) -> str:
+    return step.definition.method.describe(step.definition)
+
+
+def _fitted_couplings(pdf: PdfSet) -> set[float]:
+    """α_s(M_Z) of the sets on disk that give `pdf` its core members."""
+    if pdf.sources:
+        sources = pdf.sources[:1] if pdf.variations else pdf.sources
+        return {coupling for source in sources for coupling in _fitted_couplings(source)}
+    coupling = alphas_at_z(pdf)
+    return set() if coupling is None else {round(coupling, 4)}
+
+
+def _theory(pdf: PdfSet) -> list[str]:
+    """A sentence on the order and α_s, as far as they are known."""
+    facts = []
+    order = perturbative_order(pdf)
+    if order in _ORDERS:
+        facts.append(f"is at {_ORDERS[order]}")
+    known = sorted(_fitted_couplings(pdf))
+    if len(known) == 1:
+        facts.append(f"has alpha_s(MZ) = {known[0]:g}")
+    elif known:
+        facts.append(f"mixes alpha_s(MZ) from {known[0]:g} to {known[-1]:g}")
+    return [f"It {' and '.join(facts)}."] if facts else []
+
+
+def _span(first: int, last: int, noun: str) -> str:
+    """Such as "members 1-30 are eigenvectors"."""
+    return f"member {first} is its one {noun}" if first == last else f"members {first}-{last} are {noun}s"
+
+
+def _members(pdf: PdfSet) -> str:
+    """What each member is."""
+    errors = pdf.errors
+    if errors.is_monte_carlo:
+        weighted = "" if errors.weights is None else "weighted "
+        parts = [f"Member 0 is the {weighted}mean", _span(1, errors.count, f"{weighted}Monte Carlo replica")]
+    else:
+        noun = "symmetric eigenvector" if errors.kind == "symmhessian" else "paired error member"
+        parts = ["Member 0 is the central value", f"{_span(1, errors.count, noun)} at 68% CL"]
+    if errors.variations:
+        varied = "alpha_s" if errors.variations == ("as",) else "parameter"
+        parts.append(_span(errors.count + 1, pdf.members - 1, f"{varied} variation"))
+    return f"{'; '.join(parts)}."
+
+
+# --- Which keys of its sources' headers a written set keeps.
+
+
+# Lists the keys, unknown to LHAPDF, that a set of ours took from its sources. The rest of ours describe that set only.
+KEPT_KEY = "KeptFromSources"
+
+# The writer makes these from the data.
+_COMPUTED = frozenset(
+    {
+        *SET_WIDE_KEYS,
+        *("WrittenBy", "Toy", "Format", "ReplicaWeights", "Flavors", "XMin", "XMax", "QMin", "QMax", "PdfType"),
+        *("ForcePositive", "Interpolator", "Extrapolator", "FromMCReplica", MIXED_ORDERS_KEY, KEPT_KEY),
+        *("AlphaS_Type", "AlphaS_MZ", "AlphaS_Qs", "AlphaS_Vals"),
+    }
+)
+# These are about one set and its makers, not about what is derived from it.
+_CREDITS = frozenset({"Authors", "Reference", "Note", "Year", "Date"})
+_THEORY = re.compile(
+    r"(M|Threshold)(Down|Up|Strange|Charm|Bottom|Top)|MZ|MW|AlphaS_\w+|OrderQCD|NumFlavors|FlavorScheme|Particle"
+)
+_WHOLE_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})")
+_DECIMAL = re.compile(r"[-+]?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d{1,2})?")
+
+
+def is_theory(key: str) -> bool:
+    """Whether LHAPDF reads the key as part of the physics."""
+    return _THEORY.fullmatch(key) is not None
+
+
+def typed(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The keys that may be handed on, with numbers as numbers: headers are read as text, which YAML would quote."""
+    found = {}
+    for key, value in keys.items():
+        items = value if isinstance(value, list) else [value]
+        if key not in _COMPUTED and all(isinstance(item, str | int | float) for item in items):
+            scalars = [_scalar(item, key in _CREDITS) for item in items]
+            found[key] = scalars if isinstance(value, list) else scalars[0]
+    return found
+
+
+def theory_keys(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `typed` keys that are part of the physics."""
+    return typed({key: value for key, value in keys.items() if is_theory(key)})
+
+
+def _scalar(value: Any, is_text: bool) -> Any:
+    """The number or truth value that a text spells, or else the text on one line."""
+    if not isinstance(value, str):
+        return value
+    if not is_text and _WHOLE_NUMBER.fullmatch(value):
+        return int(value)
+    if not is_text and _DECIMAL.fullmatch(value):
+        return float(value)
+    return {"true": True, "false": False}.get(value.lower(), " ".join(value.split()))
+
+
+def heritable_keys(pdf: PdfSet) -> dict[str, Any]:
+    """The keys that hold for whatever is made from this set: those on which all that it is made from agree."""
+    if isinstance(pdf, DerivedSet):
+        # Sources that only give variation members have no say.
+        first, *others = map(heritable_keys, pdf.sources[:1] if pdf.variations else pdf.sources)
+        return {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
+    keys = {key: value for key, value in typed(pdf.info).items() if key not in _CREDITS}
+    if pdf.info.get("WrittenBy") == "partonlab":
+        return {key: value for key, value in keys.items() if is_theory(key) or key in pdf.info.get(KEPT_KEY, ())}
+    return keys
+
+
+def own_keys(pdf: PdfSet) -> dict[str, Any]:
+    """What the set says of itself: all that its header does, or what its method adds to the heritable keys."""
+    if not isinstance(pdf, DerivedSet):
+        return typed(pdf.info)
+    keys = heritable_keys(pdf)
+    only_adds_variations = len(pdf.sources) > 1 and pdf.variations
+    if only_adds_variations:
+        keys |= {key: value for key, value in own_keys(pdf.sources[0]).items() if key not in _CREDITS}
+    return keys | pdf.definition.method.header_keys(pdf)
+
+
+# --- The headers.
 
 _FORCE_POSITIVE = {None: 0, 0.0: 1, 1e-10: 2}  # by the least value that LHAPDF then gives
 
@@ -84,9 +231,9 @@ def _origin_keys(pdf: PdfSet) -> dict[str, Any]:
         f"({source.info.get('Reference', 'no reference')})"
         for source in stored
     ]
-    credits += [credit for source in stored for credit in header.texts(source.info, "Sources")]
+    credits += [credit for source in stored for credit in texts(source.info, "Sources")]
     notices = [notice for step in steps for notice in step.definition.method.notices(step)]
-    notices += [notice for source in stored for notice in header.texts(source.info, NOTICES_KEY)]
+    notices += [notice for source in stored for notice in texts(source.info, NOTICES_KEY)]
     lists = {"Derivation": [str(step.definition) for step in steps], "Sources": credits, NOTICES_KEY: notices}
     keys: dict[str, Any] = {
         key: [" ".join(text.split()) for text in dict.fromkeys(texts)] for key, texts in lists.items() if texts
@@ -171,10 +318,10 @@ class Headers:
             "AlphaS_Type": "ipol",
             "AlphaS_MZ": self._alphas_at_z(0),
         }
-        further = {key: value for key, value in inheritance.own_keys(pdf).items() if key not in keys}
-        unknown = [key for key in inheritance.heritable_keys(pdf) if key in further and not inheritance.is_theory(key)]
+        further = {key: value for key, value in own_keys(pdf).items() if key not in keys}
+        unknown = [key for key in heritable_keys(pdf) if key in further and not is_theory(key)]
         if unknown:
-            further[inheritance.KEPT_KEY] = unknown
+            further[KEPT_KEY] = unknown
         return keys | further
 
     def _alphas_at_z(self, member: int) -> float:
@@ -195,7 +342,7 @@ class Headers:
         terms = batch.expansion.terms
         keys = _range_keys(batch.layout.domain)
         if len(terms) == 1 and isinstance(terms[0].source, GridSet):
-            keys |= inheritance.theory_keys(terms[0].source.info)
+            keys |= theory_keys(terms[0].source.info)
             keys["Extrapolator"] = terms[0].rules.extrapolator
         if member > self._errors.count:
             keys |= _varied_keys(batch, position)
@@ -218,7 +365,7 @@ class Headers:
 
 def _source_keys(source: GridSet, member: int) -> dict[str, Any]:
     """A stored member's theory, and whatever else its own header says."""
-    return inheritance.theory_keys(source.set_keys) | inheritance.typed(source.headers.all_own()[member])
+    return theory_keys(source.set_keys) | typed(source.headers.all_own()[member])
 
 
 def _varied_keys(batch: Batch, position: int) -> dict[str, Any]:
@@ -228,4 +375,4 @@ def _varied_keys(batch: Batch, position: int) -> dict[str, Any]:
         members = term.members[term.matrix[[position]].indices]
         if isinstance(term.source, GridSet):
             found += [term.source.headers.own(member) for member in members if member > term.source.errors.count]
-    return inheritance.typed(found[0]) if len(found) == 1 else {}
+    return typed(found[0]) if len(found) == 1 else {}

@@ -1,15 +1,35 @@
 """The YAML of `.info` files and member headers, read as LHAPDF reads it: every value is text."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 import yaml
 
-from partonlab.sets.lhapdf.faults import FileFault
+from partonlab.errors import InputError
 from partonlab.statistics.uncertainty import ONE_SIGMA, ErrorModel, count_variation_members, to_one_sigma
+
+# --- What a parser says about a file whose name it does not know.
+
+
+class FileFault(InputError):
+    """The message is a clause such as "it has no `---` line". `reading` adds the file's name."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Complete a reader's clause with the name of its file."""
+    try:
+        yield
+    except FileFault as fault:
+        raise InputError(f"Cannot use {path}: {fault.message}.") from None
+
+
+# --- Headers.
 
 Info: TypeAlias = Mapping[str, Any]
 MASS_KEYS = ("MDown", "MUp", "MStrange", "MCharm", "MBottom", "MTop")

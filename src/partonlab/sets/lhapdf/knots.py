@@ -3,9 +3,10 @@
 Its knots are as few as keep the interpolated members within a tolerance, in units of the set's σ, of the true ones.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,10 +15,76 @@ from partonlab.seeds import generator
 from partonlab.sets.base import PdfSet
 from partonlab.sets.coupling import scales_of_knots
 from partonlab.sets.expansion import Expansion, Scannable, Term
-from partonlab.sets.lhapdf import info as header
-from partonlab.sets.lhapdf import knot_search
-from partonlab.sets.lhapdf.interpolation import blocks_of, log_weights, weight_runs
-from partonlab.sets.lhapdf.layout import Domain, Layout
+from partonlab.sets.lhapdf.info import MASS_KEYS, number
+from partonlab.sets.lhapdf.interpolation import Domain, Layout, blocks_of, log_weights, weight_runs
+
+# --- Few knots along one axis from which LHAPDF's interpolation is good enough.
+#
+# Knots are positions among many candidates, at which the true values are known. A search sees the values only through
+# a function that gives, for any choice of knots, the worst error in each interval as a fraction of the allowed one.
+
+
+IntervalErrors: TypeAlias = Callable[[Array], Array]
+
+# NeoPDF aborts on a block with fewer.
+FEWEST_KNOTS = 4
+_SPACING_ROUNDS = 6
+# Spacing aims a little below the allowed error, since what it misses is mended less thriftily.
+_AIM = 0.8
+# In one round an interval is worth between these many new ones.
+_FEWEST_PARTS = 0.7
+_MOST_PARTS = 3
+# An interval's polynomial uses four knots, so knots this far apart can be tried for removal at the same time.
+_INDEPENDENT = 4
+
+
+def search(candidates: Array, first_count: int, errors: IntervalErrors) -> Array:
+    """The positions of the chosen knots. The first and the last candidate are always among them."""
+    chosen = evenly(len(candidates), first_count)
+    for _ in range(_SPACING_ROUNDS):
+        chosen = _respaced(candidates, chosen, errors(chosen))
+    chosen = _halved(chosen, errors)
+    return _halved(_pruned(chosen, errors), errors)
+
+
+def _respaced(candidates: Array, chosen: Array, errors: Array) -> Array:
+    """Knots that would give every interval the same error.
+
+    The error of an interval of width h goes as h³, so one with the error e should be (e/aim)^⅓ intervals. Spacing
+    that varies smoothly matters, because LHAPDF's slopes are good to second order only between equal intervals.
+    """
+    parts = np.clip(np.cbrt(errors / _AIM), _FEWEST_PARTS, _MOST_PARTS)
+    parts_so_far = np.concatenate([[0.0], np.cumsum(parts)])
+    count = max(FEWEST_KNOTS, int(np.ceil(parts_so_far[-1])) + 1)
+    logs = np.log(candidates)
+    wanted = np.interp(np.linspace(0, parts_so_far[-1], count), parts_so_far, logs[chosen])
+    positions = np.unique(np.interp(wanted, logs, np.arange(len(logs))).round().astype(int))
+    return positions if len(positions) >= FEWEST_KNOTS else chosen
+
+
+def _halved(chosen: Array, errors: IntervalErrors) -> Array:
+    """Halve the intervals that fail, until none does. One that holds no candidate has no error, so this ends."""
+    while True:
+        failed = np.flatnonzero(errors(chosen) > 1)
+        if not len(failed):
+            return chosen
+        chosen = np.union1d(chosen, (chosen[failed] + chosen[failed + 1]) // 2)
+
+
+def _pruned(chosen: Array, errors: IntervalErrors) -> Array:
+    """Try each inner knot for removal, and remove it if the joined interval and its neighbours pass."""
+    for offset in range(_INDEPENDENT):
+        tried = np.arange(1 + offset, len(chosen) - 1, _INDEPENDENT)
+        if not len(tried) or len(chosen) - len(tried) < FEWEST_KNOTS:
+            continue
+        padded = np.pad(errors(np.delete(chosen, tried)), 1)
+        joined = tried - np.arange(len(tried))  # each joined interval's place in `padded`
+        worst = np.max([padded[joined - 1], padded[joined], padded[joined + 1]], axis=0)
+        chosen = np.delete(chosen, tried[worst <= 1])
+    return chosen
+
+
+# --- The grid in x and Q.
 
 TOLERANCE = 0.05
 SMALLEST_TOLERANCE = 0.005
@@ -94,8 +161,8 @@ def _thresholds(terms: Sequence[Term]) -> list[float]:
     for term in terms:
         q = term.rules.layout.q
         edges = [float(q[block.start]) for block in blocks_of(q)]
-        keys = [key for code, key in enumerate(header.MASS_KEYS, 1) if code in term.codes]
-        masses = [header.number(term.source.info, key) for key in keys]
+        keys = [key for code, key in enumerate(MASS_KEYS, 1) if code in term.codes]
+        masses = [number(term.source.info, key) for key in keys]
         found += edges
         found += [mass for mass in masses if mass and not np.isclose(edges, mass, rtol=1e-6).any()]
     return found
@@ -155,7 +222,7 @@ class _Probe:
         is_heavy = (np.array(scales) >= _HEAVY_FROM_Q)[:, None, None] & (x <= _HEAVY_UP_TO_X)
         return values, np.broadcast_to(is_heavy, values.shape[1:])
 
-    def interval_errors(self, candidates: Array, values: Array, is_heavy: Array) -> knot_search.IntervalErrors:
+    def interval_errors(self, candidates: Array, values: Array, is_heavy: Array) -> IntervalErrors:
         """How a search judges knots, from `values` [combination, curve, candidate] along one axis.
 
         With e the interpolated minus the true value, a candidate's error is (|e_centre| + reach √Σ e_deviation²)/σ
@@ -194,7 +261,7 @@ def _search_x(probe: _Probe, candidates: Array, q_blocks: list[Array]) -> Array:
     values, is_heavy = probe.sample(candidates, scales)
     curves = values.reshape(len(values), -1, len(candidates))
     errors = probe.interval_errors(candidates, curves, is_heavy.reshape(curves.shape[1:]))
-    return np.asarray(candidates[knot_search.search(candidates, _FIRST_X_KNOTS, errors)])
+    return np.asarray(candidates[search(candidates, _FIRST_X_KNOTS, errors)])
 
 
 def _search_q(probe: _Probe, q_blocks: list[Array], x: Array) -> Array:
@@ -204,5 +271,5 @@ def _search_q(probe: _Probe, q_blocks: list[Array], x: Array) -> Array:
         values, is_heavy = probe.sample(x, scales_of_knots(block.tolist()))
         curves = values.reshape(len(values), len(block), -1).swapaxes(1, 2)
         errors = probe.interval_errors(block, curves, is_heavy.reshape(len(block), -1).T)
-        knots.append(block[knot_search.search(block, knot_search.FEWEST_KNOTS, errors)])
+        knots.append(block[search(block, FEWEST_KNOTS, errors)])
     return np.concatenate(knots)

@@ -17,7 +17,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.sets.coupling import Z_MASS, Couplings
-from partonlab.sets.lhapdf.layout import Domain
+from partonlab.sets.lhapdf.interpolation import Domain
 
 # A tabulated coupling goes this factor beyond the set's largest Q, for variations of the renormalisation scale.
 _HEADROOM = 4

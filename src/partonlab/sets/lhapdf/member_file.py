@@ -8,10 +8,11 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from partonlab.arrays import Array
-from partonlab.sets.lhapdf.faults import FileFault
-from partonlab.sets.lhapdf.info import Info, parse_info
-from partonlab.sets.lhapdf.layout import Layout
-from partonlab.sets.lhapdf.parsing import parse_rows
+from partonlab.sets.lhapdf.info import FileFault, Info, parse_info
+from partonlab.sets.lhapdf.interpolation import Layout
+from partonlab.sets.lhapdf.rows import (
+    parse_rows,
+)
 
 SEPARATOR = re.compile(rb"^[ \t]*---[ \t\r]*(?:\n|\Z)", re.MULTILINE)
 _BLOCK_HEAD = re.compile(rb"(.*)\n(.*)\n(.*)\n")

@@ -1,1 +1,0 @@
-"""The keys of a runcard, and the arguments that are produced from them."""

@@ -1,1 +1,0 @@
-"""One set from several."""

@@ -1,1 +1,0 @@
-"""The searches behind the compression methods: arrays in, arrays out."""

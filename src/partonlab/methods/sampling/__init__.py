@@ -1,1 +1,0 @@
-"""Monte Carlo replicas from a Hessian set."""

@@ -1,1 +1,0 @@
-"""Adding measurements to a set without refitting it."""

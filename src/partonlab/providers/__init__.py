@@ -1,1 +1,0 @@
-"""The runcard's keys and actions."""
