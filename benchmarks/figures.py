@@ -6,7 +6,8 @@ from harness import fastest, report
 from partonlab.plots.colours import Palette
 from partonlab.plots.description import Plot
 from partonlab.plots.drawing import render
-from partonlab.plots.series import as_panels, error_band
+from partonlab.plots.options import as_panels
+from partonlab.plots.series import error_band
 from partonlab.plots.styles import default_style
 
 X = np.geomspace(1e-5, 0.9, 100)

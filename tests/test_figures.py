@@ -20,7 +20,8 @@ from partonlab.plots import ranges
 from partonlab.plots.colours import Palette, colours_of
 from partonlab.plots.description import ColourMap, Curve, Heatmap, Panel, Plot
 from partonlab.plots.drawing import draw, draw_into, render, save
-from partonlab.plots.series import as_panels, data_points, error_band, with_ratio
+from partonlab.plots.options import as_panels
+from partonlab.plots.series import data_points, error_band, with_ratio
 from partonlab.plots.styles import default_style, read_style
 
 X = np.geomspace(1e-4, 0.8, 60)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from partonlab import memo
 from partonlab.app.application import REGISTRY
-from partonlab.app.verdicts import compare_tables
+from partonlab.app.verdicts.tables import compare_tables
 from partonlab.methods.compression.weighted import Weighted
 from partonlab.sets.derived import Recipe
 

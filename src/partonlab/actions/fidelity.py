@@ -31,7 +31,8 @@ from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
 from partonlab.parsers import integer, list_of, number
 from partonlab.plots.description import Bundle, Curve, Panel, Panels, Plot
-from partonlab.plots.series import Axes, Bands, as_panels, at_scale, binned, over_bins, over_x, per_flavour
+from partonlab.plots.options import as_panels
+from partonlab.plots.series import Axes, Bands, at_scale, binned, over_bins, over_x, per_flavour
 from partonlab.report.blocks import Note, table
 from partonlab.report.columns import Label, Number
 from partonlab.report.numbers import percentage, rounded

@@ -18,10 +18,9 @@ from partonlab.app.presenting import Presenter
 from partonlab.app.progress import progress_display
 from partonlab.app.run import Run, Setting
 from partonlab.engine import validation
-from partonlab.engine.executors import dask_workers, local_workers
 from partonlab.engine.planning import Planner, Refusal, all_tags, parse_actions
 from partonlab.engine.runcard import parse_yaml
-from partonlab.engine.scheduling import Workers
+from partonlab.engine.scheduling import Workers, dask_workers, local_workers
 from partonlab.engine.scope import Scope
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError, located, place

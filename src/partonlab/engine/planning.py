@@ -9,8 +9,7 @@ from partonlab import limits
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.registry import Registry
 from partonlab.engine.scope import Scope
-from partonlab.engine.tags import Condition, Enclosure, Loop, Node, Tag, parse_tag, split_place, tags_of
-from partonlab.engine.template import Templates
+from partonlab.engine.template import Condition, Enclosure, Loop, Node, Tag, Templates, parse_tag, split_place, tags_of
 from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, MissingInput, located, place
 from partonlab.parsers import list_of, parse, text

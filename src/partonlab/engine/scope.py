@@ -1,23 +1,95 @@
-"""Looking keys up in reportengine's nested namespaces."""
+"""The keys of a runcard: each is parsed once where it is written, and looked up in reportengine's namespaces."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from reportengine import namespaces
+from reportengine import configparser, namespaces, templateparser
 from reportengine.utils import ChainMap
 
 from partonlab import limits, parsers
-from partonlab.engine.parsing import From, Namespaces, StrictConfig
-from partonlab.engine.parsing import from_marker as from_marker
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
-from partonlab.engine.tags import OPTIONAL
+from partonlab.engine.template import OPTIONAL
 from partonlab.errors import InputError, MissingInput, did_you_mean, located, place
 
 _VISITS_PER_TASK = 5  # of namespaces, on average, before loops count as running away
 _ENTRIES_IN_A_NAME = 6  # of a list, in the name of a file
 _NOT_IN_NAMES = ("label", "main", "template_text")
+
+
+@dataclass(frozen=True)
+class From:
+    """reportengine's `{from_: source}`, kept until the namespace in which it is used is known."""
+
+    source: str | None
+
+
+@dataclass(frozen=True)
+class Namespaces:
+    """reportengine's `{namespaces_: "a::b"}`: a name for the loop over those."""
+
+    loops: tuple[str, ...]
+
+
+def _has_only(value: Any, key: str) -> bool:
+    return isinstance(value, dict) and list(value) == [key]
+
+
+def from_marker(value: Any) -> From | None:
+    """What stands for a value that is written `{from_: source}`; None for any other."""
+    if not _has_only(value, "from_"):
+        return None
+    return From(str(value["from_"]) if value["from_"] else None)
+
+
+def _marker(value: Any) -> From | Namespaces | None:
+    if _has_only(value, "namespaces_"):
+        return Namespaces(tuple(templateparser.tokenize_fuzzy(str(value["namespaces_"]))))
+    return from_marker(value)
+
+
+class StrictConfig(configparser.Config):  # type: ignore[misc]
+    """Parses every key once, at its own level. No parser depends on another key, so none can go stale."""
+
+    def __init__(self, runcard: dict[str, Any], registry: Registry) -> None:
+        super().__init__(runcard)
+        self._registry = registry
+
+    def get_trap_func(self, value: Any) -> Any:
+        """reportengine's hook for values that refer to others. We only mark them, and Scope follows the marks."""
+        marker = _marker(value)
+        if marker is None:
+            return None
+
+        def store(name: str) -> tuple[None, From | Namespaces]:
+            self._curr_ns[name] = marker
+            return None, marker
+
+        return store
+
+    def get_parse_func(self, name: str) -> Any:
+        """reportengine's hook for the parser of a key. None leaves the value as it is, or makes it a namespace."""
+        key = self._registry.keys.get(name)
+        if key is None:
+            return None
+
+        def parse(value: Any) -> Any:
+            innermost = getattr(self._curr_input, "maps", [self._curr_input])[0]
+            where = place(innermost, name)
+            parsed = parsers.parse(name, key.parse, value, where)
+            if getattr(parsed, "where", "") is None:  # a spec, whose errors show only when it is opened
+                parsed = replace(parsed, where=where)
+            return namespaces.NSList(parsed, nskey=key.element) if key.element else parsed
+
+        return parse
+
+    def parsed(self, mapping: dict[str, Any]) -> Any:
+        """A mapping with all its keys, and those of the namespaces within it, parsed."""
+        try:
+            return self.process_all_params(mapping)
+        except configparser.ConfigError as error:
+            raise InputError(" ".join(str(error).split())) from None
 
 
 class Defaults:

@@ -5,7 +5,7 @@ from typing import Any
 
 from partonlab.engine.registry import Registry
 from partonlab.engine.runcard import rename_aliases
-from partonlab.engine.tags import OPTIONAL, Loop, Tag
+from partonlab.engine.template import OPTIONAL, Loop, Tag
 from partonlab.errors import MISSPELLING, InputError, did_you_mean, nearest, place
 
 # reportengine's keys whose values name other keys or namespaces.

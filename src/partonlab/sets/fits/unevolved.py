@@ -15,9 +15,9 @@ from partonlab.seeds import digest
 from partonlab.sets.base import Request
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.lhapdf.grid_set import FIT_RUNCARD, fit_provenance, replica_number
-from partonlab.sets.lhapdf.info import FileFault, number, numbers, parse_info
+from partonlab.sets.lhapdf.info import FileFault, number, numbers, parse_info, reading
 from partonlab.sets.lhapdf.interpolation import Evaluator, Layout
-from partonlab.sets.stored import StoredSet, reading
+from partonlab.sets.stored import StoredSet
 from partonlab.statistics.uncertainty import ErrorModel
 
 # The PDG code of each of an exportgrid's labels.
