@@ -118,3 +118,9 @@ def test_a_run_of_tables_loads_no_matplotlib_and_starts_no_worker(fits):
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     assert printed.split() == ["Report:", "output/index.html", "False"]
+
+
+def test_the_api_leaves_reportengine_as_it_is():
+    program = "import partonlab.api, reportengine; print(*vars(reportengine))"
+    names = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
+    assert "collect" in names and "__getattr__" not in names

@@ -165,8 +165,12 @@ def test_the_method_of_the_docs_is_in_the_help_and_keeps_its_quantiles(capsys):
 def test_a_table_is_made_without_importing_what_is_slow(pdf):
     Path("card.yaml").write_text(f"pdf: {pdf}\nactions_: [pdf_table]")
     program = """import sys
-from partonlab.cli import main
-assert main(["card.yaml", "--jobs", "2"]) == 0
+from partonlab.__main__ import command
+sys.argv[1:] = ["card.yaml", "--jobs", "2"]
+try:
+    command()
+except SystemExit as exit:
+    assert exit.code == 0
 slow = {"dask", "distributed", "matplotlib", "scipy", "hoppet", "pineappl", "nnpdf_data", "lhapdf_management"}
 assert not slow & sys.modules.keys(), slow & sys.modules.keys()
 import reportengine

@@ -1,47 +1,41 @@
 """The process that the `partonlab` command and `python -m partonlab` start."""
 
-import gc
+import importlib.util
 import os
 import sys
+from typing import Any
 
-# Importing makes up to this many lasting objects. Python would look for garbage after every 700, which takes a sixth of
-# a short run and finds next to none.
-_OBJECTS_OF_IMPORTS = 400_000
-# After that, older objects are looked at more often than by default, so that figures do not pile up.
-_COLLECTION_THRESHOLDS = (50_000, 2, 2)
-# glibc adapts to blocks of up to 32 MB.
-_REUSED_BYTES = 30_000_000
+# What `import reportengine` defines besides the light modules that we build on.
+_FROM_THE_DRIVER = ("collect", "resourcebuilder", "__version__")
 
 
-def _reuse_freed_memory() -> None:
-    """Free one large block, which is never touched and so costs nothing.
+def _import_reportengine_lazily() -> None:
+    """Put off running reportengine's `__init__` until something that it defines is asked for.
 
-    glibc hands memory back to the system once twice the largest block freed so far lies unused. While that is small,
-    each temporary array gets fresh pages, and clearing them takes a quarter of the time of a large grid's predictions.
+    It imports reportengine's own driver, and with that all of dask.distributed, which takes longer than a small run.
+    We use only its namespaces, parser, graph and checks. A user's `from reportengine import collect` still works.
     """
-    bytes(_REUSED_BYTES)
+    spec: Any = importlib.util.find_spec("reportengine")
+    package = importlib.util.module_from_spec(spec)
 
+    def finish_import(name: str) -> Any:
+        if name not in _FROM_THE_DRIVER:
+            raise AttributeError(f"module 'reportengine' has no attribute '{name}'")
+        spec.loader.exec_module(package)
+        return vars(package)[name]
 
-def _after_first_collection(phase: str, _: object) -> None:
-    """What has lasted so far is mostly modules, and is left out of all later collections."""
-    if phase == "stop":
-        gc.callbacks.remove(_after_first_collection)
-        gc.freeze()
-        gc.set_threshold(*_COLLECTION_THRESHOLDS)
+    vars(package)["__getattr__"] = finish_import
+    sys.modules["reportengine"] = package
 
 
 def command() -> None:
     """Run the command line, with the settings that suit a process of our own but not a caller's."""
-    gc.set_threshold(_OBJECTS_OF_IMPORTS)
-    gc.callbacks.append(_after_first_collection)
-    _reuse_freed_memory()
+    _import_reportengine_lazily()
     # Tasks run on one BLAS thread, so there is no need to start one a core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from partonlab.cli import main
 
-    status = main()
-    gc.freeze()  # the system frees memory faster than a last collection would
-    sys.exit(status)
+    sys.exit(main())
 
 
 if __name__ == "__main__":
