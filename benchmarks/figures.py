@@ -5,7 +5,7 @@ from harness import fastest, report
 
 from partonlab.plots.colours import Palette
 from partonlab.plots.description import Plot
-from partonlab.plots.drawing import render
+from partonlab.plots.figures import render
 from partonlab.plots.options import as_panels
 from partonlab.plots.series import error_band
 from partonlab.plots.styles import default_style

@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from partonlab.api import API, InputError
-from partonlab.plots import ranges
+from partonlab.plots.axes import gaps, x_range, y_range
 from partonlab.plots.colours import Palette, colours_of
 from partonlab.plots.description import ColourMap, Curve, Heatmap, Panel, Plot
-from partonlab.plots.drawing import draw, draw_into, render, save
+from partonlab.plots.figures import draw, draw_into, render, save
 from partonlab.plots.options import as_panels
 from partonlab.plots.series import data_points, error_band, with_ratio
-from partonlab.plots.styles import default_style, read_style
+from partonlab.plots.styles import default_style, read_style, styled
 
 X = np.geomspace(1e-4, 0.8, 60)
 LONG = (
@@ -151,18 +151,20 @@ def test_no_text_is_cut_off_or_runs_into_the_legend(kind, style):
     figure = drawn(CROWDED[kind], read_style(style))
     if style == "paper":
         assert figure.get_figwidth() == pytest.approx(6.78 if kind == "panels" else 3.39)
-    figure.set_dpi(300)
-    whole = figure.get_tightbbox()
-    assert min(whole.p0) >= 0 and (whole.p1 <= figure.get_size_inches()).all()
-    for legend in figure.legends:
-        assert all(legend.get_window_extent().y1 <= axes.get_tightbbox().y0 for axes in figure.axes)
+    with styled(figure.styles):  # as when it is saved
+        figure.set_dpi(300)
+        whole = figure.get_tightbbox()
+        assert min(whole.p0) >= 0 and (whole.p1 <= figure.get_size_inches()).all()
+        for legend in figure.legends:
+            assert all(legend.get_window_extent().y1 <= axes.get_tightbbox().y0 for axes in figure.axes)
 
 
-def test_pdf_files_embed_truetype_and_do_not_depend_on_earlier_figures():
-    figure = drawn(bands())
+def test_pdf_files_for_a_paper_embed_truetype_and_do_not_depend_on_earlier_figures():
+    paper = read_style("paper")
+    figure = drawn(bands(), paper)
     first = save(figure, "pdf")
-    save(drawn(bands(("Ж",))), "pdf")
-    assert save(drawn(bands()), "pdf") == first
+    save(drawn(bands(("Ж",)), paper), "pdf")
+    assert save(drawn(bands(), paper), "pdf") == first
     by_the_user = io.BytesIO()
     figure.savefig(by_the_user, format="pdf")
     for file in (first, by_the_user.getvalue()):
@@ -204,7 +206,7 @@ def test_a_ratio_has_a_gap_at_a_zero_of_its_denominator_and_keeps_its_numbers():
 @given(st.lists(st.floats(-1e6, 1e6).filter(bool), min_size=2, max_size=12))
 def test_no_line_crosses_a_zero_of_the_denominator(values):
     unit = np.array(values)
-    kept = ~ranges.gaps(Curve("", np.arange(len(unit), dtype=float), unit, denominator=unit))
+    kept = ~gaps(Curve("", np.arange(len(unit), dtype=float), unit, denominator=unit))
     crosses = np.diff(np.sign(unit)) != 0
     assert not (kept[1:] & kept[:-1] & crosses).any()
     assert crosses.any() or kept.all()
@@ -214,7 +216,7 @@ def test_no_line_crosses_a_zero_of_the_denominator(values):
 def test_no_point_sits_on_the_frame(values, frame_middle, ymin):
     y = np.array(values)
     plot = Plot("", "", "", "", "", (Curve("", y, y, style="points"),), ymin=ymin, frame_middle=frame_middle)
-    for low, high in (ranges.x_range(plot, "linear", 0), ranges.y_range(plot.panels[0], "linear", 0)):
+    for low, high in (x_range(plot, "linear", 0), y_range(plot.panels[0], "linear", 0)):
         assert low + 0.03 * (high - low) <= y.min() and y.max() <= high - 0.03 * (high - low)
 
 
@@ -224,7 +226,7 @@ def test_extreme_limits_are_obeyed(limits):
     assert save(figure, "png")
     low, high = figure.axes[0].get_ylim()
     assert low < high and all(asked in (None, found) for asked, found in zip(limits, (low, high), strict=True))
-    low, high = ranges.y_range(Panel("", bands().layers, yscale="log", asked=limits), "log", 0.05)
+    low, high = y_range(Panel("", bands().layers, yscale="log", asked=limits), "log", 0.05)
     assert 0 < low < high
 
 

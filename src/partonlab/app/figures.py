@@ -52,26 +52,26 @@ def stamped(description: Description, is_toy: bool) -> Description:
 
 def load_matplotlib() -> None:
     """Workers that are forked afterwards share this copy."""
-    import partonlab.plots.drawing  # noqa: F401
+    import partonlab.plots.figures  # noqa: F401
 
 
 def drawn(description: Description, look: Look) -> Any:
     """The matplotlib figure."""
-    from partonlab.plots.drawing import draw
+    from partonlab.plots.figures import draw
 
     return draw(description, look.styles, look.palette)
 
 
 def drawn_into(axes: Any, descriptions: Sequence[Description], look: Look) -> list[Any]:
     """Draws into the user's axes, and gives those that were used."""
-    from partonlab.plots.drawing import draw_into
+    from partonlab.plots.figures import draw_into
 
     return draw_into(axes, descriptions, look.styles, look.palette)
 
 
 def rendered(description: Description, name: str, look: Look) -> FigureBlock:
     """The figure's files: one in each format, and its numbers."""
-    from partonlab.plots.drawing import render
+    from partonlab.plots.figures import render
 
     return render(description, name, look.styles, look.formats, look.palette)
 
@@ -82,7 +82,7 @@ def saved_if_figure(item: Any, look: Look) -> Any:
     figure, name = item if is_named else (item, "")
     if not hasattr(figure, "savefig"):
         return item
-    from partonlab.plots.drawing import save
+    from partonlab.plots.figures import save
 
     images = {kind: save(figure, kind, crop=True) for kind in look.formats}
     pyplot = sys.modules.get("matplotlib.pyplot")

@@ -1,41 +1,45 @@
-"""Where the panels and the legend of a figure go. All lengths are in inches.
+"""The size of a figure, its grid of panels and their text. matplotlib's constrained layout places them all.
 
-matplotlib's own layouts draw a figure once to measure it and once more to save it. Here the text is measured from
-the font instead, so a figure is drawn once.
+Lengths are in inches.
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.ticker import FixedLocator, MaxNLocator
 
-from partonlab.plots import legends, margins
-from partonlab.plots.cells import RATIO_HEIGHT, STAMP, Cell
-from partonlab.plots.description import Description, Heatmap, Panels, Plot, Single, parts_of
-from partonlab.plots.layers import Pen
-from partonlab.plots.lettering import font, height_of, size_of, wrapped
+from partonlab.plots.colours import Palette
+from partonlab.plots.description import ColourMap, Description, Heatmap, Panels, Plot, Single, parts_of
+from partonlab.plots.drawing import DrawnPart, draw_parts
+from partonlab.plots.labels import add_legend, em, font, size_of, width_of, wrapped
 
-# The axes keep this share of the height and width meant for a panel. If text needs more room, the figure grows.
-_LEAST_SHARE = 0.45
+# The height of a ratio panel, as a share of that of the panel above it.
+_RATIO_HEIGHT = 0.42
 # Matrices and plots with a ratio panel are taller than the style's figure by this factor.
 _TALLER = 1.25
 # A panel as wide as the style's figure has this share of its height, since it has no legend of its own. The height of
 # a narrower one falls as this power of its width, because its text does not shrink.
 _PANEL_HEIGHT = 0.85
 _NARROWING = 0.7
-# Single figures leave room for this on their y axis in any case, so that most of them line up on a page.
-_USUAL_TICK = "−0.0"
+# The axes keep this share of the height and width meant for a panel. If text needs more room, the figure grows.
+_LEAST_SHARE = 0.45
+_PAD = 0.35  # around axes and their text, in font sizes
+_MOST_PASSES = 12  # of the layout; most figures need one
 
 
-class Span(NamedTuple):
-    """An interval of the figure's width or height."""
+def _pad() -> float:
+    return _PAD * em(font("font.size"))
 
-    start: float
-    length: float
+
+def _has_ratio_panel(part: Single) -> bool:
+    return isinstance(part, Plot) and part.below is not None
 
 
 def _column_count(description: Description) -> int:
@@ -52,150 +56,193 @@ def is_wide(description: Description) -> bool:
     return _column_count(description) > 1
 
 
-def _spans(before: list[float], after: list[float], total: float, least: float) -> tuple[list[Span], float]:
-    """Equal spans, each between its two margins, that fill `total`; and the total, grown if they need more."""
-    length = max((total - sum(before) - sum(after)) / len(before), least)
-    spans = []
-    reached = 0.0
-    for first, last in zip(before, after, strict=True):
-        spans.append(Span(reached + first, length))
-        reached += first + length + last
-    return spans, max(total, reached) if length == least else total
+def _panel_size(description: Description) -> tuple[float, float]:
+    """The width and height meant for each panel with its text, or for a single figure with its legend."""
+    parts = parts_of(description)
+    style_width, height = matplotlib.rcParams["figure.figsize"]
+    width = (2 * style_width if is_wide(description) else style_width) / _column_count(description)
+    if len(parts) > 1:
+        height *= _PANEL_HEIGHT * (width / style_width) ** _NARROWING
+    if any(isinstance(part, Heatmap) or _has_ratio_panel(part) for part in parts):
+        height *= _TALLER
+    return width, height
 
 
-class Layout:
-    """Draws a description into an empty figure, and sizes the figure."""
-
-    def __init__(self, figure: Figure, description: Description) -> None:
-        self._figure = figure
-        self._description = description
-        self._border = margins.BORDER * margins.font_size()
-        self._between = margins.BETWEEN * margins.font_size()
-        parts = parts_of(description)
-        columns = _column_count(description)
-        rows = math.ceil(len(parts) / columns)
-
-        width, height = matplotlib.rcParams["figure.figsize"]
-        self._cell_width = (2 * width if is_wide(description) else width) / columns
-        self._cell_height = height
-        if len(parts) > 1:
-            self._cell_height *= _PANEL_HEIGHT * (self._cell_width / width) ** _NARROWING
-        if any(isinstance(part, Heatmap) or (isinstance(part, Plot) and part.below) for part in parts):
-            self._cell_height *= _TALLER
-        figure.set_size_inches(columns * self._cell_width, rows * self._cell_height)
-
-        # The axes start at about their final size, on which the number of their ticks depends.
-        box = (0, 0, 0.8 / columns, 0.7 / rows)
-        self._cells = [self._new_cell(part, box) for part in parts]
-        self._rows = [self._cells[start : start + columns] for start in range(0, len(parts), columns)]
-        self._columns = [self._cells[start::columns] for start in range(columns)]
-
-    def _new_cell(self, part: Single, box: tuple[float, float, float, float]) -> Cell:
-        main = self._figure.add_axes(box)
-        if not isinstance(part, Plot):
-            return Cell(part, [main], bar=self._figure.add_axes(box))
-        if part.below is None:
-            return Cell(part, [main])
-        return Cell(part, [main, self._figure.add_axes(box, sharex=main)])
-
-    def draw(self, pens: Mapping[int, Pen], legend_inside: bool) -> None:
-        """The curves, and then the text around them."""
-        for cell in self._cells:
-            cell.draw(pens)
-        foot = self._border
-        if not legend_inside:
-            foot += legends.add_legend_below(self._figure, self._cells, self._border)
-        line = min(margins.usual_line(cell, self._cell_width) for cell in self._cells)
-        axes_width, tick_rooms = self._arrange(foot, line)
-        if axes_width < line - margins.font_size():  # the y axis took more than usual, so titles must wrap sooner
-            _, tick_rooms = self._arrange(foot, axes_width)
-        for column, tick_room in zip(self._columns, tick_rooms, strict=True):
-            for cell in column:
-                margins.place_labels(cell, tick_room)
-        if legend_inside:
-            legends.add_legend_inside(self._cells[0].stack[0], self._cells)
-        if self._description.stamp:
-            width, height = self._figure.get_size_inches()
-            self._figure.text(1 - self._border / width, foot / height, self._description.stamp, **STAMP)
-
-    def _arrange(self, foot: float, line: float) -> tuple[float, list[float]]:
-        """Places the axes, with titles at most `line` long. Returns their width, and each column's room for ticks.
-
-        The heights come first: they decide the ticks of the y axes, whose labels decide the widths.
-        """
-        row_spans = self._share_height(foot, line)
-        self._place_cells(row_spans, [Span(0, line)] * len(self._columns))
-        column_spans, tick_rooms = self._share_width()
-        self._place_cells(row_spans, column_spans)
-        return column_spans[0].length, tick_rooms
-
-    def _share_height(self, foot: float, line: float) -> list[Span]:
-        """Adds the text above and below the panels, and gives the span of each row, from the top of the figure."""
-        above = [max(margins.add_title(cell, line) for cell in row) for row in self._rows]
-        below = [max(self._add_xlabel(cell, line) for cell in row) for row in self._rows]
-        above[1:] = [room + margins.font_size() for room in above[1:]]  # sets a title off from the row before
-        if self._description.stamp:
-            below[-1] = max(below[-1], margins.x_tick_room(self._cells[-1]) + margins.font_size())
-
-        heading_font = font("figure.titlesize", "figure.titleweight")
-        heading = self._description.title if isinstance(self._description, Panels) else ""
-        heading = wrapped(heading, self._figure.get_figwidth() - 2 * self._border, heading_font)
-        head = self._border + (height_of(heading, heading_font) + self._between if heading else 0)
-        above[0] += head
-        below[-1] += foot
-
-        # A single figure has the style's size, legend and all. Panels have theirs, and the legend comes on top.
-        height = len(self._rows) * self._cell_height + (head + foot if len(self._cells) > 1 else 0)
-        spans, height = _spans(above, below, height, _LEAST_SHARE * self._cell_height)
-        self._figure.set_figheight(height)
-        if heading:
-            self._figure.suptitle(heading, y=1 - self._border / height)
-        return spans
-
-    def _add_xlabel(self, cell: Cell, line: float) -> float:
-        """A column of panels with the same label has it once, at its foot. Returns the room needed below the frame."""
-        margins.fit_x_ticks(cell, line)
-        column = next(column for column in self._columns if cell in column)
-        is_repeated = cell is not column[-1] and all(other.figure.xlabel == cell.figure.xlabel for other in column)
-        stamp_width = (
-            size_of(self._description.stamp, FontProperties(size=STAMP["size"]))[0] if cell is self._cells[-1] else 0
-        )
-        return margins.add_xlabel(cell, "" if is_repeated else cell.figure.xlabel, line, stamp_width)
-
-    def _share_width(self) -> tuple[list[Span], list[float]]:
-        """Adds the text beside the panels, and gives the span of each column and the room of its tick labels."""
-        at_least = _USUAL_TICK if len(self._cells) == 1 else ""
-        tick_rooms = [max(margins.y_tick_room(cell, at_least) for cell in column) for column in self._columns]
-        # Labels that the panels of each row share stand only in the first column.
-        are_shared = all(cell.ylabels == row[0].ylabels for row in self._rows for cell in row)
-        left = []
-        for position, column in enumerate(self._columns):
-            labels = 0 if are_shared and position > 0 else max(map(margins.add_ylabels, column))
-            left.append(self._border + labels + tick_rooms[position])
-        right = [max(map(margins.add_right_side, column)) for column in self._columns]
-        spans, width = _spans(left, right, self._figure.get_figwidth(), _LEAST_SHARE * self._cell_width)
-        self._figure.set_figwidth(width)
-        return spans, tick_rooms
-
-    def _place_cells(self, row_spans: list[Span], column_spans: list[Span]) -> None:
-        for row, down in zip(self._rows, row_spans, strict=True):
-            for cell, across in zip(row, column_spans, strict=False):  # the last row may be short
-                self._place_cell(cell, across, down)
-
-    def _place_cell(self, cell: Cell, across: Span, down: Span) -> None:
-        """A ratio panel takes the lower part of a cell's rectangle, and a colour bar stands beside it."""
-        if len(cell.stack) == 1:
-            self._place(cell.stack[0], across, down)
+def _new_stacks(figure: Figure, parts: Sequence[Single], rows: int, columns: int) -> list[list[Axes]]:
+    """The axes of each part. Ratio panels have rows of their own in the one grid, so that all frames line up."""
+    heights = [1, _RATIO_HEIGHT] if any(map(_has_ratio_panel, parts)) else [1]
+    grid = figure.add_gridspec(rows * len(heights), columns, height_ratios=rows * heights)
+    stacks = []
+    for position, part in enumerate(parts):
+        row, column = divmod(position, columns)
+        top = row * len(heights)
+        if _has_ratio_panel(part):
+            main = figure.add_subplot(grid[top, column])
+            stacks.append([main, figure.add_subplot(grid[top + 1, column], sharex=main)])
         else:
-            main = (down.length - self._between) / (1 + RATIO_HEIGHT)
-            self._place(cell.stack[0], across, Span(down.start, main))
-            self._place(cell.stack[1], across, Span(down.start + main + self._between, RATIO_HEIGHT * main))
-        if cell.bar is not None:
-            start = across.start + across.length + self._between
-            self._place(cell.bar, Span(start, margins.BAR * margins.font_size()), down)
+            stacks.append([figure.add_subplot(grid[top : top + len(heights), column])])
+    return stacks
 
-    def _place(self, axes: Axes, across: Span, down: Span) -> None:
-        """matplotlib counts in shares of the figure, from its bottom."""
-        width, height = self._figure.get_size_inches()
-        bottom = height - down.start - down.length
-        axes.set_position((across.start / width, bottom / height, across.length / width, down.length / height))
+
+def _ylabels(part: Single) -> list[str]:
+    return [panel.ylabel for panel in part.panels] if isinstance(part, Plot) else [part.ylabel]
+
+
+def _without_repeated_labels(parts: Sequence[Single], columns: int) -> list[Single]:
+    """An x label that a column shares stands only at its foot, and y labels that each row shares only on the left."""
+    rows_share = all(_ylabels(part) == _ylabels(parts[n - n % columns]) for n, part in enumerate(parts))
+    shown = []
+    for position, part in enumerate(parts):
+        is_at_foot = position + columns >= len(parts)
+        column_shares = all(other.xlabel == part.xlabel for other in parts[position % columns :: columns])
+        if column_shares and not is_at_foot:
+            part = replace(part, xlabel="")
+        if rows_share and position % columns > 0:
+            part = replace(part, ylabel="")
+            if isinstance(part, Plot) and part.below is not None:
+                part = replace(part, below=replace(part.below, ylabel=""))
+        shown.append(part)
+    return shown
+
+
+def _fit_x_ticks(axes: Axes) -> None:
+    """If the labels along the x axis do not fit side by side, names stand upright and numbers become fewer."""
+    locator = axes.xaxis.get_major_locator()
+    low, high = axes.get_xlim()
+    names = axes.xaxis.get_major_formatter().format_ticks([x for x in axes.get_xticks() if low <= x <= high])
+    widest = max((width_of(name, font("xtick.labelsize"), axes.figure) for name in names), default=0)
+    most_ticks = int(size_of(axes)[0] / (widest + _pad()))
+    if len(names) <= most_ticks:
+        return
+    if isinstance(locator, FixedLocator):
+        axes.tick_params("x", labelrotation=90)
+    elif isinstance(locator, MaxNLocator):
+        locator.set_params(nbins=max(most_ticks - 1, 2))
+
+
+def _fit_text(drawn: DrawnPart) -> list[object]:
+    """Sets the title, the axis labels and the x ticks to suit the present size of the axes. Returns what it set."""
+    part = drawn.description
+    main = drawn.stack[0]
+    lowest = drawn.stack[-1]
+    width = size_of(main)[0]
+    label_font = font("axes.labelsize", "axes.labelweight")
+    title = wrapped(part.title, width, font("axes.titlesize", "axes.titleweight"), main.figure)
+    xlabel = wrapped(part.xlabel, width, label_font, main.figure)
+    main.set_title(title)
+    lowest.set_xlabel(xlabel)
+    upright = dict(zip(drawn.stack, _ylabels(part), strict=True))
+    if isinstance(part, ColourMap) and drawn.bar is not None:
+        upright[drawn.bar] = part.label
+    for axes, label in upright.items():
+        # Grids have labels such as dσ/dy as a fraction, which would be tiny at the size for running text.
+        label = label.replace(r"$\frac", r"$\dfrac")
+        axes.set_ylabel(wrapped(label, size_of(axes)[1] + 2 * _pad(), label_font, main.figure))
+    _fit_x_ticks(lowest)
+    ylabels = [axes.get_ylabel() for axes in upright]
+    return [title, xlabel, ylabels, lowest.get_xticks().tolist(), lowest.xaxis.get_tick_params()]
+
+
+def _add_stamp(axes: Axes, stamp: str) -> None:
+    """The words that mark a figure of toy fits stand beside the frame, where no other text is."""
+    if stamp:
+        axes.annotate(
+            stamp, (1, 0), (0.3, 0.8), "axes fraction", "offset fontsize", rotation=90, size="x-small", alpha=0.55
+        )
+
+
+def _has_room(engine: ConstrainedLayoutEngine, figure: Figure) -> bool:
+    """Lays the figure out, unless its text leaves no room for the axes. matplotlib says that only in a warning."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "constrained_layout not applied")
+        try:
+            engine.execute(figure)
+        except UserWarning:
+            return False
+    return True
+
+
+def _shortfall(drawn: DrawnPart, panel_size: tuple[float, float]) -> tuple[float, float]:
+    """How much wider and taller the axes of a part must become. Under a hundredth of an inch is nothing."""
+    width = size_of(drawn.stack[0])[0]
+    height = sum(size_of(axes)[1] for axes in drawn.stack)
+    wider = max(_LEAST_SHARE * panel_size[0] - width, 0)
+    taller = max(_LEAST_SHARE * panel_size[1] - height, 0)
+    return round(wider, 2), round(taller, 2)
+
+
+def draw_figure(figure: Figure, description: Description, palette: Palette, legend_inside: bool) -> None:
+    """Draws into an empty figure, sizes it and lays it out."""
+    parts = parts_of(description)
+    columns = _column_count(description)
+    rows = math.ceil(len(parts) / columns)
+    panel_width, panel_height = _panel_size(description)
+    figure.set_size_inches(columns * panel_width, rows * panel_height)
+    engine = ConstrainedLayoutEngine(w_pad=_pad(), h_pad=_pad(), wspace=0, hspace=0)
+    figure.set_layout_engine(engine)
+
+    stacks = _new_stacks(figure, parts, rows, columns)
+    drawn = draw_parts(_without_repeated_labels(parts, columns), stacks, palette)
+    figure.align_ylabels([axes for part in drawn if any(_ylabels(part.description)) for axes in part.stack])
+    _add_stamp(stacks[columns - 1][-1], description.stamp)
+    entries = [part.entries for part in drawn]
+    legend = None if legend_inside else add_legend(figure, entries)
+    around = size_of(legend)[1] if legend else 0
+    if isinstance(description, Panels) and description.title:
+        heading_font = font("figure.titlesize", "figure.titleweight")
+        heading = wrapped(description.title, figure.get_figwidth() - 2 * _pad(), heading_font, figure)
+        around += size_of(figure.suptitle(heading))[1]
+    if len(parts) > 1:
+        figure.set_figheight(rows * panel_height + around)
+    else:  # the style's size includes the legend, unless that is very long
+        figure.set_figheight(max(panel_height, _LEAST_SHARE * panel_height + around))
+
+    # Text is wrapped to the size of the axes, which depends on the text. So the two take turns until nothing changes.
+    laid_out = None
+    for _ in range(_MOST_PASSES):
+        present = [figure.bbox.bounds, *map(_fit_text, drawn)]
+        if present == laid_out:
+            break
+        laid_out = present
+        if _has_room(engine, figure):
+            wider, taller = np.max([_shortfall(part, (panel_width, panel_height)) for part in drawn], axis=0)
+            figure.set_size_inches(figure.get_figwidth() + columns * wider, figure.get_figheight() + rows * taller)
+        else:
+            figure.set_size_inches(_TALLER * figure.get_size_inches())
+    _freeze(figure)
+    if legend_inside:
+        add_legend(stacks[0][0], entries)
+
+
+def _freeze(figure: Figure) -> None:
+    """Every format gets the layout as it is. The solver's last digits vary from run to run, and files must not."""
+    figure.set_layout_engine(None)
+    for axes in figure.axes:
+        axes.set_position(np.round(axes.get_position(original=True).bounds, 6))
+        axes.set_in_layout(True)  # which `set_position` turns off
+
+
+def _stack_in(axes: Axes, part: Single) -> list[Axes]:
+    """A ratio panel takes its room from the user's axes."""
+    if not _has_ratio_panel(part):
+        return [axes]
+    slot = axes.get_subplotspec()
+    if slot is not None:  # matplotlib's layouts leave room for the labels of subplots only
+        rows = slot.subgridspec(2, 1, height_ratios=[1, _RATIO_HEIGHT], hspace=0.06)
+        axes.set_subplotspec(rows[0])
+        return [axes, axes.figure.add_subplot(rows[1], sharex=axes)]
+    from mpl_toolkits.axes_grid1 import make_axes_locatable  # type: ignore[import-untyped]
+
+    return [axes, make_axes_locatable(axes).append_axes("bottom", size=f"{_RATIO_HEIGHT:.0%}", pad=0.08, sharex=axes)]
+
+
+def draw_in_axes(targets: Sequence[Axes], descriptions: Sequence[Description], palette: Palette) -> None:
+    """Draws each figure or panel into one of the user's axes, with a legend in the first. The layout is the user's."""
+    parts = [replace(part, stamp=each.stamp) for each in descriptions for part in parts_of(each)]
+    stacks = [_stack_in(axes, part) for axes, part in zip(targets, parts, strict=True)]
+    drawn = draw_parts(parts, stacks, palette)
+    for part in drawn:
+        _fit_text(part)
+        _add_stamp(part.stack[-1], part.description.stamp)
+    if drawn:
+        add_legend(targets[0], [part.entries for part in drawn])

@@ -1,6 +1,5 @@
 """matplotlib styles as text, so that they can be archived and sent to workers."""
 
-import importlib.util
 import tempfile
 import threading
 import warnings
@@ -29,8 +28,9 @@ def default_style() -> str:
 
 def _named_styles() -> dict[str, Path]:
     """Our own styles and matplotlib's."""
-    package = importlib.util.find_spec("matplotlib")
-    library = Path(str(package and package.origin)).with_name("mpl-data") / "stylelib"
+    import matplotlib
+
+    library = Path(matplotlib.get_data_path(), "stylelib")
     return {path.stem: path for folder in (library, Path(__file__).parent) for path in folder.glob("[!_]*.mplstyle")}
 
 
@@ -87,6 +87,8 @@ def settings(styles: tuple[str, ...]) -> Mapping[Any, Any]:
         chosen |= given_settings(style)
     chosen = {key: value for key, value in chosen.items() if not key.startswith(_UNSAFE)}
     chosen["text.usetex"] = False
+    chosen["figure.autolayout"] = False  # our figures are laid out once, when they are drawn
+    chosen["figure.constrained_layout.use"] = False
     chosen["svg.hashsalt"] = "partonlab"  # without it, the ids in an SVG file are random
     if chosen["savefig.dpi"] == "figure":
         chosen["savefig.dpi"] = chosen["figure.dpi"]
@@ -100,6 +102,6 @@ def styled(styles: tuple[str, ...]) -> Iterator[None]:
     import matplotlib
 
     with _lock, matplotlib.rc_context(dict(settings(styles))), warnings.catch_warnings():
-        # `lettering.problems` reports these once for a whole run, not once for each file.
+        # `labels.font_problems` reports these once for a whole run, not once for each file.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield

@@ -1,25 +1,38 @@
-"""Text in figures: users' labels as typed, how much room they take, and whether the font can show them."""
+"""Text in figures: users' labels as typed, wrapped to the room that they have; the legend; and missing characters.
 
+Lengths are in inches. matplotlib places text, but never makes it shorter.
+"""
+
+import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
+from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib import font_manager
-from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.cbook import is_math_text
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.font_manager import FontProperties
+from matplotlib.legend import Legend
 from matplotlib.mathtext import MathTextParser
 from matplotlib.text import Text
 
 from partonlab.report.text import split_math, with_symbols
 
-POINTS_PER_INCH = 72
-_LINE_HEIGHT = 1.2  # in font sizes
+_POINTS_PER_INCH = 72
 _MOST_LINES = 3
 _LONGEST = 400  # characters; more would not fit in three lines anyway
+_MOST_ENTRIES = 20  # a legend of more would be larger than the figure
+_NARROWEST_ENTRY = 4  # in font sizes
+
+AnyFigure = Figure | SubFigure
+Handle = Any  # of a legend: an artist, or a tuple of them that are drawn over one another
+Entries = Mapping[tuple[str, Any], Handle]  # of a legend, by label and colour
 
 
 def font(size_key: str, weight_key: str = "font.weight") -> FontProperties:
@@ -29,8 +42,19 @@ def font(size_key: str, weight_key: str = "font.weight") -> FontProperties:
 
 
 def em(properties: FontProperties) -> float:
-    """The size of a font, in inches."""
-    return properties.get_size_in_points() / POINTS_PER_INCH
+    """The size of a font."""
+    return properties.get_size_in_points() / _POINTS_PER_INCH
+
+
+def size_of(artist: Artist) -> tuple[float, float]:
+    """The width and height of a text, a legend, or the frame of axes."""
+    box = artist.get_window_extent()
+    return box.width / artist.figure.dpi, box.height / artist.figure.dpi
+
+
+def width_of(text: str, properties: FontProperties, figure: AnyFigure) -> float:
+    """The width that text which has been made `literal` would have in the figure."""
+    return size_of(Text(text=text, fontproperties=properties, figure=figure))[0]
 
 
 @lru_cache(maxsize=1024)
@@ -49,35 +73,6 @@ def literal(text: str) -> str:
         source = f"${part}$" if is_math else part
         parts.append(source if is_math and _is_formula(part) else source.replace("$", r"\$"))
     return "".join(parts)
-
-
-def size_of(text: str, properties: FontProperties) -> tuple[float, float]:
-    """The width in inches of text that has been made `literal`, and roughly its height. This is quick."""
-    if not text:
-        return 0, 0
-    dpi = matplotlib.rcParams["savefig.dpi"]
-    renderer = RendererAgg(1, 1, dpi)  # type: ignore[no-untyped-call]
-    width = height = 0.0
-    for line in text.split("\n"):
-        pixels_wide, pixels_high, _ = renderer.get_text_width_height_descent(line, properties, is_math_text(line))  # type: ignore[no-untyped-call]
-        width = max(width, pixels_wide / dpi)
-        height += max(pixels_high / dpi, _LINE_HEIGHT * em(properties))
-    return width, height
-
-
-@lru_cache(maxsize=8)
-def _blank_figure(dpi: float) -> Figure:
-    """matplotlib lays out only text that belongs to a figure."""
-    return Figure(dpi=dpi)
-
-
-def height_of(text: str, properties: FontProperties) -> float:
-    """The exact height in inches of such text, with the space that its font puts around and between lines."""
-    if not text:
-        return 0
-    dpi = matplotlib.rcParams["savefig.dpi"]
-    artist = Text(text=text, fontproperties=properties, figure=_blank_figure(dpi))
-    return float(artist.get_window_extent(RendererAgg(1, 1, dpi)).height / dpi)  # type: ignore[no-untyped-call]
 
 
 def _words(text: str) -> list[str]:
@@ -115,12 +110,12 @@ def _lines(pieces: list[str], room: float, width: Callable[[str], float]) -> lis
     return [line.rstrip() for line in lines]
 
 
-def wrapped(text: str, room: float, properties: FontProperties) -> str:
+def wrapped(text: str, room: float, properties: FontProperties, figure: AnyFigure) -> str:
     """The text made `literal`, in at most three lines that are each at most `room` inches wide."""
 
     @cache
     def width(piece: str) -> float:
-        return size_of(literal(piece), properties)[0]
+        return width_of(literal(piece), properties, figure)
 
     text = text[:_LONGEST]
     if width(text) <= room:
@@ -137,6 +132,45 @@ def wrapped(text: str, room: float, properties: FontProperties) -> str:
     return "\n".join(map(literal, lines))
 
 
+def _legend_length(name: str) -> float:
+    """One of the legend's lengths, which a style gives in font sizes."""
+    return float(matplotlib.rcParams[f"legend.{name}"]) * em(font("legend.fontsize"))  # type: ignore[index]
+
+
+def _column_count(widths: list[float], room: float) -> int:
+    """As many columns as fit, for entries of these widths. matplotlib fills them in turn."""
+    for rows in range(1, len(widths)):
+        columns = np.array_split(widths, math.ceil(len(widths) / rows))
+        gaps = (len(columns) - 1) * _legend_length("columnspacing")
+        if sum(column.max() for column in columns) + gaps <= room:
+            return len(columns)
+    return 1
+
+
+def add_legend(owner: Figure | Axes, panels: Iterable[Entries]) -> Legend | None:
+    """A legend at the foot of a figure, or within axes where the style's `legend.loc` says.
+
+    What several panels show under one label and colour is one entry.
+    """
+    entries: dict[tuple[str, Any], Handle] = {}
+    for panel in panels:
+        for (label, colour), handle in panel.items():
+            if label:
+                entries.setdefault((label, colour), handle)
+    if not 0 < len(entries) <= _MOST_ENTRIES:
+        return None
+    handles = list(entries.values())
+    legend_font = font("legend.fontsize")
+    room = size_of(owner)[0] - 2 * (_legend_length("borderaxespad") + _legend_length("borderpad"))
+    handle_width = _legend_length("handlelength") + _legend_length("handletextpad")
+    label_room = max(room - handle_width, _NARROWEST_ENTRY * em(legend_font))
+    labels = [wrapped(label, label_room, legend_font, owner.figure) for label, _ in entries]
+    if isinstance(owner, Axes):
+        return owner.legend(handles, labels)
+    widths = [handle_width + width_of(label, legend_font, owner) for label in labels]
+    return owner.legend(handles, labels, loc="outside lower center", ncols=_column_count(widths, room))
+
+
 def _installed(family: str) -> str | None:
     """The file of a font family, if there is one."""
     try:
@@ -149,7 +183,7 @@ def _can_show(character: str, files: Iterable[str | None]) -> bool:
     return any(font_manager.get_font(file).get_char_index(ord(character)) for file in files if file)
 
 
-def problems(texts: Iterable[str]) -> list[str]:
+def font_problems(figure: Figure) -> list[str]:
     """A sentence for each font of the style that is not installed, and for each character that no font has."""
     families = matplotlib.rcParams["font.family"]
     files = [_installed(family) for family in families]
@@ -162,6 +196,7 @@ def problems(texts: Iterable[str]) -> list[str]:
         files = [_installed("DejaVu Sans")]  # as matplotlib does
     # A line with mathematics takes its letters from the first font only, or else from STIX.
     beside_formulas = [next(filter(None, files)), _installed("STIXGeneral")]
+    texts = (text.get_text() for text in figure.findobj(Text))
     for line in dict.fromkeys(line for text in texts for line in text.split("\n")):
         usable = beside_formulas if is_math_text(line) else files
         for character in dict.fromkeys(line):
