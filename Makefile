@@ -19,7 +19,7 @@ lint: $(VENV)/installed-for-tests
 	$(VENV)/bin/lint-imports
 
 docs: $(VENV)/installed
-	$(VENV)/bin/python -m partonlab.app.help > docs/reference.md
+	$(VENV)/bin/python -m partonlab.run.help > docs/reference.md
 
 tutorial-figures: $(VENV)/installed
 	$(VENV)/bin/python docs/tutorial/draw.py

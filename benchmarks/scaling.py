@@ -19,7 +19,7 @@ from harness import data_folder, fastest, in_fresh_process, partonlab, report, w
 
 from partonlab import memo
 from partonlab.api import API
-from partonlab.app.application import REGISTRY
+from partonlab.run.tasks import REGISTRY
 from partonlab.sets.lhapdf.rows import format_rows
 
 CODES = (-5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5)

@@ -3,7 +3,7 @@
 import ast
 from pathlib import Path
 
-from partonlab.app.application import REGISTRY
+from partonlab.run.tasks import REGISTRY
 
 
 def claims():

@@ -168,7 +168,7 @@ def test_a_validphys_runcard_runs_unchanged(run, data, reference):
 
 def test_every_action_runs_on_its_defaults():
     """With the least that it needs, each one draws or tabulates something."""
-    from partonlab.app.application import REGISTRY
+    from partonlab.run.tasks import REGISTRY
 
     luminosity = {"lumi_channel": "gg", "nbins_m": 3, "mxmin": 100, "mxmax": 500}
     theory = API.predictions_table(pdf="demo_refit_1", observable=luminosity)
@@ -198,7 +198,9 @@ def test_toys_obey_the_sum_rules_and_say_that_they_are_toys(name):
         np.testing.assert_allclose(rules[["min", "max"]], np.transpose([rules.expected] * 2), atol=3e-3)
     pdf = API.pdf(pdf=name)
     assert "toy" in pdf.info["SetDesc"] and pdf.errors.count <= FITS[name].replicas
-    assert "toy fits" in [text.get_text() for text in API.plot_flavours(pdf={"id": name, "label": "Mine"})[0].texts]
+    assert "toy fits" in [
+        text.get_text() for text in API.plot_flavours(pdf={"id": name, "label": "Mine"})[0].axes[0].texts
+    ]
 
 
 def test_two_runs_may_race_to_fit_a_toy(tmp_path):

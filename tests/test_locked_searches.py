@@ -51,7 +51,7 @@ def test_a_rerun_is_identical_after_the_searches_are_perturbed_and_a_run_is_not(
     # The order matters: whatever one run leaves in this process's memo must not reach the next.
     assert run(CARD, "-o", "afresh")[0] == 0
     status, printed = run.command("rerun", "output/index.html")
-    assert status == 0 and printed.count(": identical") == 3
+    assert status == 0 and printed.count(": identical") == 4
     assert "taken from the archive" in printed and "clusters (affinity), principal (mc2h), published (cmc)" in printed
     assert Path("rerun/index.html").read_bytes() == Path("output/index.html").read_bytes()
     assert run(CARD, "-o", "again")[0] == 0
@@ -81,16 +81,13 @@ def test_sets_that_an_action_makes_for_itself_are_locked(run, monkeypatch):
 def test_a_revised_method_keeps_its_lock_and_without_one_gets_its_own_verdict(locked, run, monkeypatch):
     perturb_searches(monkeypatch)
     monkeypatch.setattr(Cmc, "revision", Cmc.revision + 1)
-    monkeypatch.setattr(Cmc, "differs_from", lambda *_: True)
-    assert run.command("rerun", "output")[1].count(": identical") == 3
+    assert run.command("rerun", "output")[1].count(".csv: identical") == 3
     kept = [search for search in locked["searches"] if search["set"] != "published"]
     LOCKFILE.write_text(yaml.dump(locked | {"searches": kept}))
     status, printed = run.command("rerun", "output")
-    assert status == 0 and printed.count(f"(cmc is now revision {Cmc.revision}, not {Cmc.revision - 1}): changed") == 2
+    assert status == 0 and printed.count(f"(cmc is now revision {Cmc.revision}, not {Cmc.revision - 1}): row") == 2
     # The directions were among replicas that are no longer chosen.
     assert "afresh, as the archive locks no outcome that still applies: principal (mc2h), published (cmc)" in printed
-    monkeypatch.setattr(Cmc, "differs_from", lambda *_: False)
-    assert run.command("rerun", "output")[0] == 1
 
 
 IMPOSSIBLE = [

@@ -13,9 +13,9 @@ import synthetic
 
 from partonlab import seeds
 from partonlab.api import API
-from partonlab.app.figures import Look
-from partonlab.app.run import Extensions
-from partonlab.app.starting import report_run
+from partonlab.archive.runcards import report_run
+from partonlab.run.figures import Look
+from partonlab.run.runs import Extensions
 
 KNOTS = [4, 8, 12]
 X = synthetic.X[KNOTS]

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 import synthetic
+import yaml
 
 import partonlab
+from partonlab.archive.lockfile import FORMER_DEFAULTS
 from partonlab.errors import InputError
-from partonlab.methods import combination
 from partonlab.methods.compression.mc2h import Mc2h
 from partonlab.methods.registry import METHODS
 
@@ -44,28 +45,14 @@ def test_format_1_reruns_and_tells_revised_methods_apart(what, run):
     status, verdicts, printed = rerun(run, what)
     assert status == 0, printed
     for name, is_revised in FORMAT_1.items():
-        revised = r"revised since partonlab 0\.1\.0 \(\w+ is now revision \d+, not 1.*\): changed by \d"
+        revised = r"revised since partonlab 0\.1\.0 \(\w+ is now revision \d+, not 1.*\): row \d"
         assert re.match(revised if is_revised else "identical|equal within rounding", verdicts[name]), name
 
 
-def test_no_edit_of_a_format_1_page_hides_behind_the_new_look(run):
+def test_a_format_1_page_has_no_seal_and_is_not_vouched_for(run):
     shutil.unpack_archive(ARCHIVES / "format-1.zip", "fixture")
-    page = Path("fixture/report/index.html")
-    text = page.read_text(encoding="utf-8")
-    # The second is in a table that is revised, whose numbers the rerun cannot confirm.
-    edits = {
-        ">0.9275<": ">0.9999<",
-        ">12.28<": ">12.29<",
-        "5 members with": "6 members with",
-        ">Archive of": ">Proof of",
-    }
-    for old, new in edits.items():
-        assert old in text
-        text = text.replace(old, new)
-    page.write_text(text, encoding="utf-8")
-    status, verdicts, printed = rerun(run, "report/index.html")
-    assert status == 1 and verdicts["index.html"] == "different"
-    assert "shows '0.9999'" in printed and "shows '12.29'" in printed and "Proof of" in printed
+    _, verdicts, printed = rerun(run, "report/index.html")
+    assert verdicts["index.html"].startswith("compared by its numbers only") and "Not compared in full: " in printed
 
 
 @pytest.mark.parametrize("what", ["report", "report/index.html"])
@@ -76,8 +63,8 @@ def test_format_2_reruns_with_no_search(what, run, monkeypatch):
     status, verdicts, printed = rerun(run, what)
     assert status == 0, printed
     results = [text for name, text in verdicts.items() if name.startswith(("tables/", "figures/", "sets/"))]
-    assert len(results) == 8
-    assert all(re.match("identical|equal within rounding|as sets/", text) for text in results), printed
+    assert len(results) == 7
+    assert all(re.match("identical|equal within rounding", text) for text in results), printed
 
 
 @pytest.mark.parametrize("number", [1, 2])
@@ -93,37 +80,28 @@ def refuse(*_):
 
 
 @pytest.mark.parametrize("step", ["checked", "recipe"])
-def test_what_a_later_release_refuses_does_not_block_the_other_results(step, run, monkeypatch):
+def test_what_is_now_refused_stops_a_rerun_and_names_the_release_but_still_opens(step, run, monkeypatch):
     synthetic.write_set("s")
-    card = """pdf: s
-sets: {small: {compress: s, method: mc2h, size: 2}}
-template_text: |
-  First {@pdf_table(pdf=small)@} and then {@write_set(pdf=small)@}
-
-  {@pdf_table@}
-"""
-    assert run(card)[0] == 0
+    assert run("pdf: {compress: s, method: mc2h, size: 2}\nactions_: [pdf_table]")[0] == 0
+    release = partonlab.__version__
     monkeypatch.setattr(Mc2h, step, refuse)
-    status, printed = run.command("rerun", "output")
-    assert status != 0 and "error: " in printed  # the release that made a report has no reason to refuse it
-
     monkeypatch.setattr(partonlab, "__version__", "9.0.0")
     status, printed = run.command("rerun", "output")
-    assert status == 0 and "tables/pdf_table.csv: identical" in printed, printed
-    for name in ("tables/small_pdf_table.csv", "sets/small"):
-        assert re.search(f"{name}: not compared: .* now refused. It was never right", printed)
-    assert "Reproduced: 1 of" in printed and "Not compared in full: " in printed
+    assert status == 1 and "It was never right" in printed and f"made by partonlab {release}" in printed
+    assert run.command("unpack", "output/index.html")[0] == 0 == run.command("diff", "output", "output")[0]
+    assert Path("unpacked/tables/pdf_table.csv").read_bytes() == Path("output/tables/pdf_table.csv").read_bytes()
 
 
-def test_a_rerun_lets_pass_a_difference_that_its_release_did_not_know(run, monkeypatch):
-    synthetic.write_set("five", codes=(*synthetic.CODES, 4, -4, 5, -5))
-    synthetic.write_set("three", seed=1)
-    card = "pdf: {combine: [five, three]}\nactions_: [pdf_table]"
+def test_an_archive_that_predates_an_option_gets_its_former_value(run, monkeypatch):
+    synthetic.write_set("s", members=20)
+    card = "pdf: {compress: s, method: mc2h, size: 2}\nactions_: [pdf_table]"
     with monkeypatch.context() as earlier:
-        earlier.delitem(combination.CRITERIA, "flavours")
+        earlier.setitem(Mc2h.options, "scaled", replace(Mc2h.options["scaled"], default=False))
         assert run(card)[0] == 0
-    monkeypatch.setitem(combination.CRITERIA, "flavours", replace(combination.CRITERIA["flavours"], since=(9, 0, 0)))
-    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
-    assert "accept: [flavours]" in run(card, "--dry")[1]
-    status, printed = run.command("rerun", "output")
-    assert status == 0 and "tables/pdf_table.csv: identical" in printed, printed
+    path = Path("output/input/lockfile.yaml")
+    lock = yaml.safe_load(path.read_text())
+    del lock["defaults"]["mc2h.scaled"]
+    path.write_text(yaml.dump(lock))
+    assert run.command("rerun", "output")[0] == 1
+    monkeypatch.setitem(FORMER_DEFAULTS, "mc2h.scaled", False)
+    assert "tables/pdf_table.csv: identical" in run.command("rerun", "output")[1]

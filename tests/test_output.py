@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 import synthetic
 
-from partonlab.app.output import OutputFolder
 from partonlab.errors import InputError
 from partonlab.files import joint_checksum, sha256
+from partonlab.run.output import OutputFolder
 
 FIRST = "pdf: {compress: a, size: 3}\nflavours: g\nactions_: [plot_pdfs, pdf_table, write_set]"
 SECOND = "pdf: b\nflavours: u\nactions_: [plot_pdfs, sets_table]"

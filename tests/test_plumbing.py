@@ -11,8 +11,8 @@ from scipy import sparse
 
 from partonlab import engine, memo
 from partonlab.api import API, InputError
-from partonlab.app.application import REGISTRY
 from partonlab.files import InputFiles
+from partonlab.run.tasks import REGISTRY
 from partonlab.sets.derived import Recipe
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from partonlab.app.application import REGISTRY
-from partonlab.app.help import reference_page
 from partonlab.cli import main
+from partonlab.run.help import reference_page
+from partonlab.run.tasks import REGISTRY
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

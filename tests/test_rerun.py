@@ -14,9 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from partonlab import memo
-from partonlab.app.application import REGISTRY
-from partonlab.app.verdicts.tables import compare_tables
+from partonlab.archive.tables import CsvTable, compare
 from partonlab.methods.compression.weighted import Weighted
+from partonlab.run.tasks import REGISTRY
 from partonlab.sets.derived import Recipe
 
 CARD = """sets: {small: {compress: a, method: weighted, size: 4}}
@@ -39,7 +39,7 @@ def archived(fits, run):
 
 
 def test_the_lockfile_records_defaults_versions_and_checksums(archived, tmp_path):
-    assert (archived["format"], archived["seeds"]) == (2, [0]) and {"partonlab", "numpy"} <= archived["versions"].keys()
+    assert (archived["format"], archived["seeds"]) == (3, [0]) and {"partonlab", "numpy"} <= archived["versions"].keys()
     assert (
         archived["defaults"].items() >= {"Q0": 1.7, "bootstrap_samples": 200, "seed": 0, "pairing": "verified"}.items()
     )
@@ -71,7 +71,7 @@ def test_a_rerun_elsewhere_is_identical_even_with_other_defaults(what, archived,
     status, printed = run.command("rerun", "received")
     assert status == 1 and "a is missing" in printed and "numbers/a.csv is missing" in printed
     status, printed = run.command("rerun", "received", "--path", "inputs")
-    assert status == 0 and printed.count(": identical") == 5 and "sets/small: identical" in printed
+    assert status == 0 and printed.count(": identical") == 6 and "sets/small: identical" in printed
     assert Path("rerun/figures/plot_s_correlations_g.png").read_bytes() == figure
 
 
@@ -93,11 +93,13 @@ def test_it_says_where_each_input_came_from_and_what_it_passed_over(fits, run):
 
 def test_a_rerun_never_writes_over_its_archive(archived, run):
     for what in ("output", "output/index.html"):
-        assert "holds the archive" in run.command("rerun", what, "-o", "./output/")[1]
+        assert "which this rerun would replace" in run.command("rerun", what, "-o", "./output/")[1]
+    assert run.command("rerun", "output", "-o", "again")[0] == 0
+    assert "is an input of this run" in run.command("rerun", "again", "-o", "again")[1]
 
 
 @pytest.mark.parametrize(
-    ("factor", "status", "verdict"), [(1e-8, 0, "equal within rounding"), (1e-3, 1, "different by")]
+    ("factor", "status", "verdict"), [(1e-8, 0, "equal within rounding"), (1e-3, 1, "different: row")]
 )
 def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, run, monkeypatch):
     selection = Recipe.selection
@@ -111,21 +113,25 @@ def test_rounding_is_told_from_a_real_change(factor, status, verdict, archived, 
     assert found == status and f"sets/small: {verdict}" in printed and f"predictions_table.csv: {verdict}" in printed
 
 
+def difference(old, new):
+    return str(compare(CsvTable.read(old), CsvTable.read(new)))
+
+
 @pytest.mark.parametrize(
     ("new", "expected"),
     [
-        ("n,v,w\na,1.0000000001,9\nb,,9\n", (True, "equal within rounding")),
-        ("n,v\na,1.5\nb,\n", (False, "different by 0.5 (0.33 relative) in row 1 of 'v'")),
-        ("n,v\na,1\nb,0\n", (False, "different: row 2 of 'v' is '0', not ''")),
-        ("n,v\nc,1\nb,\n", (False, "different: row 1 of 'n' is 'c', not 'a'")),
-        ("n,v\r\na,1\r\nb,\r\n", (True, "equal within rounding")),
-        ("n,v\na,1\nb,inf\n", (False, "different: row 2 of 'v' is 'inf', not ''")),
-        ("n,v\na,1\n", (False, "different: 1 rows, not 2")),
-        ("n\na\nb\n", (False, "different: there is no column 'v'")),
+        ("n,v,w\na,1.0000000001,9\nb,,9\n", ""),
+        ("n,v\na,1.5\nb,\n", "row 1 of 'v' changed by 0.5 (0.33 relative)"),
+        ("n,v\na,1\nb,0\n", "row 2 of 'v' is '0', not ''"),
+        ("n,v\nc,1\nb,\n", "row 1 of 'n' is 'c', not 'a'"),
+        ("n,v\r\na,1\r\nb,\r\n", ""),
+        ("n,v\na,1\nb,inf\n", "row 2 of 'v' is 'inf', not ''"),
+        ("n,v\na,1\n", "it has 1 rows, not 2"),
+        ("n\na\nb\n", "there is no column 'v'"),
     ],
 )
 def test_tables_are_compared_cell_by_cell(new, expected):
-    assert compare_tables(b"n,v\na,1\nb,\n", new.encode()) == expected
+    assert difference(b"n,v\na,1\nb,\n", new.encode()) == expected
 
 
 def test_an_edited_table_does_not_pass(archived, run):
@@ -144,7 +150,7 @@ def test_an_archive_runs_no_code_and_reads_no_other_file(archived, run):
         ({"templates": {"page.md": "../../secret.md"}}, "has lost"),
         ({"templates": {}}, "Cannot find the template"),
         ({"inputs": []}, "which its lockfile does not list"),
-        ({"format": 3}, "needs a newer partonlab"),
+        ({"format": 4}, "needs a newer partonlab"),
         ({"inputs": 3}, "is damaged"),
     ]:
         lock.write_text(yaml.dump(archived | change))
@@ -152,23 +158,24 @@ def test_an_archive_runs_no_code_and_reads_no_other_file(archived, run):
     lock.write_text(yaml.dump(archived))
     Path("output/input/templates/more.md").unlink()
     Path("output/input/templates/more.md").symlink_to(Path("secret.md").absolute())
+    Path("output/index.html").unlink()  # or its copy would serve
     assert "has lost" in run.command("rerun", "output")[1] and not Path("owned").exists()
     assert "holds no partonlab archive" in run.command("rerun", "secret.md")[1]
 
 
 def test_infinities_of_either_sign_differ():
-    assert not compare_tables(b"v\n1\ninf\n", b"v\n1\n-inf\n")[0]
-    assert compare_tables(b"v\n1\ninf\n", b"v\n1.0\ninf\n")[0]
+    assert difference(b"v\n1\ninf\n", b"v\n1\n-inf\n")
+    assert not difference(b"v\n1\ninf\n", b"v\n1.0\ninf\n")
 
 
 @given(st.binary(max_size=60) | st.text(',\n"1e.-a', max_size=30).map(str.encode), st.binary(max_size=30))
 def test_any_bytes_can_be_compared_and_equal_themselves(first, second):
-    assert compare_tables(first, first)[0]
-    assert compare_tables(first, second)[1]
+    assert not difference(first, first)
+    assert isinstance(difference(first, second), str)
 
 
 def test_the_tail_of_a_falling_column_counts():
-    assert not compare_tables(b"v\n10\n1e-4\n1e-8\n1e-11\n", b"v\n10\n1e-4\n1e-8\n2e-11\n")[0]
+    assert difference(b"v\n10\n1e-4\n1e-8\n1e-11\n", b"v\n10\n1e-4\n1e-8\n2e-11\n")
 
 
 def test_a_providers_value_is_compared(run):
@@ -180,7 +187,7 @@ def test_a_providers_value_is_compared(run):
     )
     Path("other.py").write_text("def answer(): return 2.5")
     status, printed = run.command("rerun", "output/index.html", "-x", "other.py")
-    assert status == 1 and "different by 1" in printed
+    assert status == 1 and "changed by 1" in printed
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 kernel of OpenBLAS")

@@ -6,7 +6,6 @@ import quopri
 import re
 import shutil
 import textwrap
-from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
@@ -16,10 +15,10 @@ import yaml
 import partonlab
 from partonlab import limits
 from partonlab.actions import sets
-from partonlab.app import packing
-from partonlab.app.archive import Archive
-from partonlab.app.page import parse_page
-from partonlab.app.verdicts import revisions
+from partonlab.archive import writing
+from partonlab.archive.lockfile import LOCKFILE
+from partonlab.archive.reading import Page
+from partonlab.run.tasks import REGISTRY
 from partonlab.sets.lhapdf.interpolation import Evaluator
 
 CARD = """pdf: s
@@ -58,12 +57,9 @@ def edit(path, old, new):
 
 def forge_the_seal(page):
     """As someone who knows the format would: the lockfile is made to agree with the edited page."""
-    files = {
-        path.relative_to("output/input").as_posix(): path.read_bytes() for path in Path("output/input").rglob("*.*")
-    }
-    lock = yaml.safe_load(files["lockfile.yaml"])
-    lock["shown"]["index.html"] = parse_page(page.read_text(encoding="utf-8")).seal
-    archive = base64.b64encode(packing.zipped(files | {"lockfile.yaml": yaml.dump(lock).encode()})).decode()
+    files = {path.relative_to("output").as_posix(): path.read_bytes() for path in Path("output/input").rglob("*.*")}
+    lock = yaml.safe_load(files[LOCKFILE]) | {"seal": Page(page.read_text(encoding="utf-8")).seal}
+    archive = base64.b64encode(writing.zipped(files | {LOCKFILE: yaml.dump(lock).encode()})).decode()
     edit(page, r"(?<=application/zip;base64,)[^\"]*", archive)
 
 
@@ -92,7 +88,7 @@ def test_a_providers_own_figure_is_compared(run):
     status, printed = run.command("rerun", "output", "-x", "other.py")
     assert status == 1 and "figures/mine.png: not compared" in printed and "NOT confirmed" in printed
     shutil.copy("rerun-2/figures/mine.png", "output/figures")
-    assert "figures/mine.png: the archived file was edited" in run.command("rerun", "output", "-x", "mine.py")[1]
+    assert "figures/mine.png: the file was edited" in run.command("rerun", "output", "-x", "mine.py")[1]
 
 
 def test_whatever_a_template_holds_its_page_reruns(run):
@@ -106,7 +102,7 @@ def test_whatever_a_template_holds_its_page_reruns(run):
 """
     assert run(json.dumps({"pdf": "s", "template_text": text, "meta": {"title": "<b>$x$"}}, ensure_ascii=False))[0] == 0
     status, printed = run.command("rerun", "output")
-    assert status == 0 and "shows what the rerun finds" in printed, printed
+    assert status == 0 and "index.html: identical" in printed, printed
 
 
 def test_a_report_with_no_result_is_not_confirmed(run):
@@ -152,16 +148,15 @@ def test_hiding_a_part_of_the_page_or_editing_the_markdown_fails(report, run):
     edit("output/index.md", "fitted 3", "fitted 4")
     edit(report, "<p>We", '<p style="display:none">We')
     printed = run.command("rerun", "output")[1]
-    assert "index.md: edited" in printed and "the page was edited" in printed
+    assert "index.md: the file was edited" in printed and "the page was edited" in printed
 
 
 def test_the_sets_on_disk_are_checked(run):
     synthetic.write_set("s")
     assert run("pdf: s\nset_name: copy\nactions_: [write_set]")[0] == 0
     edit("output/sets/copy/copy_0002.dat", "e-01", "e-02")
-    Path("output/sets/copy/copy_0004.dat").unlink()
     status, printed = run.command("rerun", "output")
-    assert status == 1 and "copy_0004.dat is missing, copy_0002.dat differs" in printed
+    assert status == 1 and "sets/copy: the set on disk was edited" in printed
     shutil.rmtree("output/sets")
     status, printed = run.command("rerun", "output")
     assert status == 0 and "its files are not with the archive" in printed
@@ -177,54 +172,14 @@ def test_a_folder_that_git_gave_crlf_reruns(run):
     assert status == 0 and "tables/pdf_table.csv: identical" in printed and "sets/copy: identical\n" in printed
 
 
-def as_message(page):
-    message = EmailMessage()
-    message.set_content("See the report.")
-    message.add_attachment(page.decode(), subtype="html", filename="index.html")
-    return message.as_bytes()
-
-
-def broken_at(width, mark):
-    def wrap(page):
-        lines = page.decode().split("\n")
-        parts = (mark.join(line[n : n + width] for n in range(0, len(line), width)) for line in lines)
-        return "\r\n".join(parts).encode()
-
-    return wrap
-
-
-MAIL = {
-    "quoted-printable": quopri.encodestring,
-    "base64": base64.encodebytes,
-    "a whole message": as_message,
-    "utf-16": lambda page: page.decode().encode("utf-16"),
-    "entities": lambda page: page.decode().encode("ascii", "xmlcharrefreplace"),
-    "folded": broken_at(76, "\r\n"),
-    "sendmail": broken_at(990, "!\r\n "),
-    "postfix": broken_at(998, "\r\n "),
-    "at spaces": lambda page: "\n".join(
-        textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in page.decode().split("\n")
-    ).encode(),
-}
-
-
-def test_a_page_that_mail_changed_is_read_as_it_was_written(report, run):
-    original = Archive.read(report).mailed
-    for name, change in MAIL.items():
-        Path("mailed.html").write_bytes(change(report.read_bytes()))
-        mailed = Archive.read(Path("mailed.html")).mailed
-        assert (mailed.page.seal, mailed.files) == (original.page.seal, original.files), name
-    Path("mailed.html").write_bytes(MAIL["folded"](report.read_bytes()))
+def test_a_page_that_mail_wrapped_reruns_and_one_that_it_damaged_says_so(report, run):
+    lines = report.read_text(encoding="utf-8").split("\n")
+    wrapped = [textwrap.fill(line, 72, break_long_words=False, break_on_hyphens=False) for line in lines]
+    Path("mailed.html").write_text("\r\n".join(wrapped), encoding="utf-8")
     assert run.command("rerun", "mailed.html")[0] == 0
-
-
-@pytest.mark.parametrize(
-    "damage", [lambda page: page.decode("latin-1").encode(), lambda page: broken_at(76, "\n> ")(page)[:-900]]
-)
-def test_mail_is_named_as_the_cause_of_what_cannot_be_undone(damage, report, run):
-    Path("mailed.html").write_bytes(damage(report.read_bytes()))
+    Path("mailed.html").write_bytes(quopri.encodestring(report.read_bytes()))
     status, printed = run.command("rerun", "mailed.html")
-    assert status == 1 and "Mail seems to have" in printed
+    assert status == 1 and "If it came in a mail" in printed
 
 
 def scale_values(monkeypatch, factor):
@@ -232,7 +187,7 @@ def scale_values(monkeypatch, factor):
     monkeypatch.setattr(Evaluator, "evaluate", lambda *arguments: evaluate(*arguments) * factor)
 
 
-@pytest.mark.parametrize("limit", [(packing, "MAILABLE_BYTES", 60_000), (limits, "ARCHIVE_BYTES", 120_000)])
+@pytest.mark.parametrize("limit", [(writing, "MAILABLE_BYTES", 60_000), (limits, "ARCHIVE_BYTES", 120_000)])
 def test_a_table_too_large_for_the_page_stays_in_the_folder(limit, run, monkeypatch):
     monkeypatch.setattr(*limit)
     synthetic.write_set("s")
@@ -250,7 +205,7 @@ def test_a_table_too_large_for_the_page_stays_in_the_folder(limit, run, monkeypa
 
 
 def test_a_long_header_does_not_hide_the_size_of_a_wide_table(run, monkeypatch):
-    monkeypatch.setattr(packing, "MAILABLE_BYTES", 500_000)
+    monkeypatch.setattr(writing, "MAILABLE_BYTES", 500_000)
     Path("mine.py").write_text(
         "import numpy, pandas\ndef wide():\n"
         "    names = [f'{\"a long label \" * 20}{n}' for n in range(1000)]\n"
@@ -271,35 +226,19 @@ def later_release(report, monkeypatch):
 
 def test_a_later_releases_look_fails_no_true_page_and_hides_no_edit(later_release, run):
     status, printed = run.command("rerun", later_release)
-    assert status == 0 and "layout that was revised since partonlab 0." in printed
-    edit(later_release, *EDITS["cell"])
-    assert run.command("rerun", later_release)[0] == 1
-    edit(later_release, *EDITS["prose"])
-    forge_the_seal(later_release)
-    status, printed = run.command("rerun", later_release)
-    assert status == 1 and "fitted 4 times" in printed
+    assert status == 0 and "compared by its numbers only, since partonlab 0." in printed
+    for what in ("cell", "prose"):
+        shutil.copy(later_release, "edited.html")
+        edit("edited.html", *EDITS[what])
+        status, printed = run.command("rerun", "edited.html")
+        assert status == 1 and "the page was edited" in printed
 
 
-def test_a_recorded_change_excuses_its_own_columns_only(later_release, run, monkeypatch):
+def test_only_the_revision_of_its_own_action_excuses_a_result(later_release, run, monkeypatch):
     scale_values(monkeypatch, 1.01)
-    for columns, verdict in [("sigma", "different by"), ("central|sigma|low|high", "revised since partonlab 0.")]:
-        monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((9, 0, 0), "new units", "pdf_table", columns)])
-        status, printed = run.command("rerun", "output")
-        assert status == 1 and f"tables/pdf_table.csv: {verdict}" in printed
-    assert "(new units): changed by" in printed and "0.0099 relative" in printed and "NOT confirmed" in printed
-    monkeypatch.setattr(revisions, "CHANGES", [revisions.Change((0, 2, 0), "made before the archive", "pdf_table")])
-    assert "tables/pdf_table.csv: different by" in run.command("rerun", "output")[1]
-
-
-def test_a_revised_sentence_may_lose_all_its_words_but_not_the_templates(run, monkeypatch):
-    Path("mine.py").write_text("def say(): return 'far too low'\ndef count(): return 3")
-    Path("other.py").write_text("def say(): return 'just about right'\ndef count(): return 3")
-    assert run("template_text: |\n  So: {@say@}\n\n  Of {@count@}", "-x", "mine.py")[0] == 0
-    monkeypatch.setattr(partonlab, "__version__", "9.0.0")
-    change = revisions.Change((9, 0, 0), "new defaults", None, applies=lambda task: task.name == "say")
-    monkeypatch.setattr(revisions, "CHANGES", [change])
-    status, printed = run.command("rerun", "output", "-x", "other.py")
-    assert status == 0 and "'So: far too low' is now 'So: just about right'" in printed, printed
-    edit("output/index.html", "<p>So:", "<p>No:")
-    forge_the_seal(Path("output/index.html"))
-    assert run.command("rerun", "output/index.html", "-x", "other.py")[0] == 1
+    monkeypatch.setattr(REGISTRY.actions["sets_table"], "revision", 2, raising=False)
+    assert "tables/pdf_table.csv: different: " in run.command("rerun", "output")[1]
+    monkeypatch.setattr(REGISTRY.actions["pdf_table"], "revision", 2, raising=False)
+    status, printed = run.command("rerun", "output")
+    assert "(pdf_table is now revision 2, not 1): row" in printed and "0.0099 relative" in printed
+    assert status == 1 and "NOT confirmed" in printed

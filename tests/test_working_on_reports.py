@@ -10,9 +10,8 @@ import synthetic
 import yaml
 
 from partonlab.api import API, InputError
-from partonlab.app import progress
-from partonlab.app.verdicts.sizes import largest_change, with_names_of
-from partonlab.app.verdicts.tables import Table
+from partonlab.archive.tables import CsvTable, largest_change
+from partonlab.run import progress
 
 CARD = "pdf: s\nflavours: [g]\nxgrid: [0.01, 0.1]\ntemplate: comparison.md\n"
 
@@ -54,7 +53,7 @@ def test_a_copy_of_the_archive_under_another_name_is_its_own_archive(copy, repor
 def test_a_diff_does_not_replace_a_third_report(report, run):
     shutil.copytree("output", "third")
     status, printed = run.command("diff", "output", "output", "-o", "third")
-    assert status == 1 and "holds a report" in printed and Path("third/input/runcard.yaml").exists()
+    assert status == 1 and "which this diff would replace" in printed and Path("third/input/runcard.yaml").exists()
 
 
 def test_an_unpacked_page_runs_and_has_its_tables(report, run):
@@ -74,11 +73,13 @@ def test_unpacking_writes_only_plain_names_within_its_folder(report, run):
     lock = yaml.safe_load(lockfile.read_text())
     names = ["../up.md", str(Path("absolute.md").absolute()), ".hidden/x.md", "mine.py", "runcard.yaml"]
     lock["templates"] = dict.fromkeys(names, "templates/one.md")
-    lock["results"] |= {"tables/../../up.csv": "", "input/lockfile.yaml": ""}
+    lockfile.write_text(yaml.dump(lock | {"results": {"tables/../../up.csv": ""}}))
+    assert "is damaged" in run.command("unpack", "output", "-o", "box/in")[1]
     lockfile.write_text(yaml.dump(lock))
     before = set(Path().rglob("*"))
     assert run.command("unpack", "output", "-o", "box/in")[0] == 0
     written = {path.as_posix().removeprefix("box/in/") for path in set(Path().rglob("*")) - before if path.is_file()}
+    written = {name for name in written if not name.startswith(".partonlab/")}
     templates = {"up.md", "absolute.md", "x.md", "mine.md", "runcard.md"}
     assert written == {"runcard.yaml", "style.mplstyle", "user.mplstyle", "tables/pdf_table.csv", *templates}
 
@@ -106,18 +107,29 @@ def test_a_diff_lists_what_changed_and_overlays_the_largest_change_first(run):
     expected = (0.2 * old[f"{name}: high"] / old[f"{name}: sigma"]).max()
     assert pd.read_csv("diff/tables/results.csv")["change over error"][0] == pytest.approx(expected, 1e-4)
     assert "0 of 3 results differ" in run.command("diff", "A", "A")[1]
-    assert "holds one of the reports" in run.command("diff", "A", "B", "-o", "B")[1]
+    assert "which this diff would replace" in run.command("diff", "A", "B", "-o", "B")[1]
 
 
 def test_a_change_is_measured_across_other_names_and_other_x():
-    old = Table.read(b"x,one,one: sigma\n1,1,0.5\n10,2,0.5\n100,3,0.5\n1000,4,0.5\n")
-    new = Table.read(b"x,two,two: sigma\n1,1,0.5\n100,5,0.5\n")
-    assert largest_change(old, with_names_of(new, old)) == (pytest.approx(4), "'one'")
+    old = CsvTable.read(b"x,one,one: sigma\n1,1,0.5\n10,2,0.5\n100,3,0.5\n1000,4,0.5\n")
+    new = CsvTable.read(b"x,two,two: sigma\n1,1,0.5\n100,5,0.5\n")
+    assert largest_change(old, new.with_names_of(old)) == (pytest.approx(4), "'one' moves by up to 4 times its error")
 
 
 def test_a_change_of_the_error_is_not_called_a_move_of_the_value():
-    old = Table.read(b"central,sigma\n1,0.5\n")
-    assert largest_change(old, Table.read(b"central,sigma\n1,0.75\n")) == (0.5, "the error of 'central'")
+    old = CsvTable.read(b"central,sigma\n1,0.5\n")
+    size, text = largest_change(old, CsvTable.read(b"central,sigma\n1,0.75\n"))
+    assert size == 0.5 and text.startswith("the error of 'central' moves")
+
+
+def test_a_changed_label_is_no_changed_number(run):
+    synthetic.write_set("s")
+    card = "pdf: {id: s, label: %s}\nflavours: [g]\nnpoints: 5\nactions_: [plot_pdfs, sets_table]"
+    assert run(card % "Old", "-o", "A")[0] == 0 == run(card % "New", "-o", "B")[0]
+    assert (
+        "0 of 2 results differ in their numbers by more than rounding, 2 only in labels"
+        in run.command("diff", "A", "B")[1]
+    )
 
 
 def test_a_report_from_python_holds_its_objects_and_reruns_without_them(run):

@@ -11,13 +11,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from partonlab.app.calling import ActionRun, Figures
-from partonlab.app.figures import Look, known_formats, with_png
-from partonlab.app.help import terminal_help
-from partonlab.app.reporting import Resources
-from partonlab.app.run import Extensions, Setting
+from partonlab.archive.runcards import report_run, report_run_of_keys
+from partonlab.archive.writing import write_report
 from partonlab.demo.toys import TOYS
 from partonlab.errors import InputError, did_you_mean
+from partonlab.run.figures import Look, known_formats, with_png
+from partonlab.run.help import terminal_help
+from partonlab.run.output import OutputFolder
+from partonlab.run.runs import ActionRun, Extensions, Figures, Resources, Setup
 from partonlab.sets.finding import Finder
 
 __all__ = ["API", "Api", "Figures", "InputError"]
@@ -42,7 +43,7 @@ class Api:
         if action not in dir(self):
             raise InputError(self._unknown(action))
         finder = Finder([Path.cwd()], TOYS, self._download)
-        run = ActionRun(action, keys, Setting(finder, self._look, self._extensions), Path(output_path))
+        run = ActionRun(action, keys, Setup(finder, self._look, self._extensions), OutputFolder(Path(output_path)))
         result = run.result()
         for warning in run.warnings():
             log.warning(warning)
@@ -61,19 +62,16 @@ class Api:
         Give a runcard's file, or else its keys. The archive then holds a runcard that is written from them, with sets
         by name or definition, and each array or DataFrame as a CSV file, so the report reruns without this program.
         """
-        from partonlab.app.from_python import report_run_of_keys
-        from partonlab.app.starting import report_run
-
         look = replace(self._look, formats=with_png(known_formats(formats)))
         output = Path(output_path)
         if runcard is None:
             with report_run_of_keys(keys, output, look, self._extensions, self._download) as run:
-                run.write(Resources())
+                write_report(run, Resources())
         elif keys:
             raise InputError("Give `report` either a runcard's file or its keys, not both.")
         else:
             run = report_run(Path(runcard), output, look, self._extensions, download=self._download)
-            run.write(Resources())
+            write_report(run, Resources())
         return run.output.path / "index.html"
 
     def _unknown(self, action: str) -> str:

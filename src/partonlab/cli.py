@@ -14,9 +14,10 @@ from partonlab import __version__
 from partonlab.errors import InputError, did_you_mean
 from partonlab.files import available_cores, read_text
 from partonlab.plots.styles import FORMATS
+from partonlab.report.text import first_free
 
 if TYPE_CHECKING:
-    from partonlab.app.reporting import Resources
+    from partonlab.run.runs import Resources
 
 EXAMPLES = Path(__file__).with_name("runcards")
 _USAGE = """partonlab RUNCARD [options]
@@ -36,9 +37,14 @@ def _jobs(text: str) -> int:
     return int(text)
 
 
-def _add_output(parser: argparse.ArgumentParser, default_in_words: str, default: Path | None = None) -> None:
-    text = f"where to write (default: {default_in_words})"
+def _add_output(parser: argparse.ArgumentParser, default: Path) -> None:
+    text = f"where to write (default: {default})"
     parser.add_argument("-o", "--output", type=Path, default=default, metavar="FOLDER", help=text)
+
+
+def _new_folder(name: str) -> Path:
+    """The first of `name`, `name`-2, … that does not exist."""
+    return Path(first_free(name, os.path.lexists, "-"))
 
 
 def _add_running_options(parser: argparse.ArgumentParser) -> None:
@@ -61,7 +67,7 @@ def _add_running_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _resources(options: argparse.Namespace) -> "Resources":
-    from partonlab.app.reporting import Resources
+    from partonlab.run.runs import Resources
 
     return Resources(options.jobs, options.parallel, options.scheduler)
 
@@ -73,7 +79,7 @@ def _run_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("partonlab", _USAGE, description, add_help=False)
     add = parser.add_argument
     add("runcard", nargs="?", type=Path, metavar="RUNCARD", help="a YAML file")
-    _add_output(parser, "output", Path("output"))
+    _add_output(parser, Path("output"))
     add("--dry", action="store_true", help="check the runcard and write nothing")
     add("--formats", nargs="+", choices=FORMATS, default=["png", "pdf"], help="of the figures (default: png pdf)")
     add("--style", metavar="F", help="a matplotlib style, or `paper`, applied on top of ours")
@@ -84,8 +90,8 @@ def _run_parser() -> argparse.ArgumentParser:
 
 
 def _help(topic: str, providers: Sequence[str]) -> str:
-    from partonlab.app.help import terminal_help
-    from partonlab.app.run import Extensions
+    from partonlab.run.help import terminal_help
+    from partonlab.run.runs import Extensions
 
     return terminal_help(topic, Extensions.load(providers).registry)
 
@@ -100,9 +106,10 @@ def _run(arguments: Sequence[str]) -> int:
     if options.runcard is None:
         parser.error("give a runcard; `partonlab example` lists some to start from")
 
-    from partonlab.app.figures import Look
-    from partonlab.app.run import Extensions
-    from partonlab.app.starting import report_run
+    from partonlab.archive.runcards import report_run
+    from partonlab.archive.writing import write_report
+    from partonlab.run.figures import Look
+    from partonlab.run.runs import Extensions
 
     look = Look.of(options.style, options.formats)
     extensions = Extensions.load(options.extra_providers)
@@ -110,7 +117,7 @@ def _run(arguments: Sequence[str]) -> int:
     if options.dry:
         print(f"{options.runcard} is valid: {len(run.tasks)} tasks. Nothing was written.")
         return 0
-    run.write(_resources(options))
+    write_report(run, _resources(options))
     print(f"Report: {options.output / 'index.html'}")
     return 0
 
@@ -118,32 +125,31 @@ def _run(arguments: Sequence[str]) -> int:
 def _rerun(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("partonlab rerun", description="Run a report again and check that it reproduces.")
     parser.add_argument("archive", type=Path, metavar="FOLDER_OR_HTML", help=_REPORT)
-    _add_output(parser, "rerun, rerun-2, …")
+    _add_output(parser, _new_folder("rerun"))
     _add_running_options(parser)
     options = parser.parse_args(arguments)
 
-    from partonlab.app.rerun import rerun
+    from partonlab.archive.rerun import rerun
+    from partonlab.archive.verdicts import conclusion
 
     providers = options.extra_providers
-    outcome = rerun(options.archive, options.output, options.path, providers, options.download, _resources(options))
-    for verdict in outcome.verdicts:
-        print(verdict)
-    print(f"Report: {outcome.output / 'index.html'}")
-    print(outcome.conclusion)
-    return 0 if outcome.is_confirmed else 1
+    finished = rerun(options.archive, options.output, options.path, providers, options.download, _resources(options))
+    verdicts = finished.verdicts()
+    is_confirmed, summary = conclusion(verdicts, finished.old.release)
+    print(*verdicts, f"Report: {options.output / 'index.html'}", summary, sep="\n")
+    return 0 if is_confirmed else 1
 
 
 def _unpack(arguments: Sequence[str]) -> int:
     description = "Take out a report's runcard, templates and styles, ready to edit and run, and its tables."
     parser = argparse.ArgumentParser("partonlab unpack", description=description)
     parser.add_argument("archive", type=Path, metavar="FOLDER_OR_HTML", help=_REPORT)
-    _add_output(parser, "unpacked, unpacked-2, …")
+    _add_output(parser, _new_folder("unpacked"))
     options = parser.parse_args(arguments)
 
-    from partonlab.app.unpack import unpack
+    from partonlab.archive.unpack import unpack
 
-    unpacked = unpack(options.archive, options.output)
-    print(f"Unpacked into {unpacked.folder}.", *unpacked.remarks, f"Run it with: {unpacked.command}", sep="\n")
+    print(*unpack(options.archive, options.output), sep="\n")
     return 0
 
 
@@ -152,13 +158,13 @@ def _diff(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser("partonlab diff", description=description)
     parser.add_argument("first", type=Path, metavar="A", help=_REPORT)
     parser.add_argument("second", type=Path, metavar="B", help="another")
-    _add_output(parser, "diff, diff-2, …")
+    _add_output(parser, _new_folder("diff"))
     options = parser.parse_args(arguments)
 
-    from partonlab.app.diff import diff
+    from partonlab.archive.diff import diff
 
-    lines, page = diff(options.first, options.second, options.output)
-    print(*lines, f"Report: {page}", sep="\n")
+    lines = diff(options.first, options.second, options.output)
+    print(*lines, f"Report: {options.output / 'index.html'}", sep="\n")
     return 0
 
 

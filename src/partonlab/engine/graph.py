@@ -221,10 +221,10 @@ class Graph:
         except MissingInput:
             if action.element_default is REQUIRED:
                 raise
-        self.truncate(count)
+        self._truncate(count)
         return action.element_default
 
-    def truncate(self, count: int) -> None:
+    def _truncate(self, count: int) -> None:
         """Keep only the first `count` tasks, since what the later ones were added for has failed."""
         while len(self.tasks) > count:
             _, task = self.tasks.popitem()

@@ -29,16 +29,6 @@ class Slot:
     stem: str  # of its files
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """What stands in place of a result that was refused, in a run that goes on regardless."""
-
-    cause: str
-
-    def __str__(self) -> str:
-        return f"(Refused: {self.cause})"
-
-
 def parse_actions(value: Any, where: str | None) -> list[Tag]:
     """The entries of `actions_`, each of which is written like the inside of a tag."""
     entries = parse("actions_", list_of("actions_", text, 0, limits.TASKS), value, where)
@@ -72,17 +62,12 @@ def all_tags(runcard: dict[str, Any], registry: Registry, templates: Templates) 
 
 
 class Planner:
-    """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way.
+    """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way."""
 
-    With `goes_on`, a tag that is refused gets a Refusal and does not stop the others.
-    """
-
-    def __init__(self, templates: Templates, goes_on: bool = False) -> None:
+    def __init__(self, templates: Templates) -> None:
         self.graph = Graph()
         self.outline: list[str | Slot] = []
         self.warnings: list[str] = []
-        self.refusals: dict[str, Refusal] = {}  # by the stem that the result's files would have had
-        self._goes_on = goes_on
         self._templates = templates
         self._stems: dict[Task, str] = {}
         self._taken: set[str] = set()  # in lower case, as some file systems compare names
@@ -176,17 +161,7 @@ class Planner:
     def _add_tag(self, tag: Tag, scope: Scope) -> None:
         """A slot for the tag's result."""
         resolve = partial(self.graph.resolve, tag.name, scope, tag.where)
-        names = [*scope.names, tag.name]
-        count = len(self.graph.tasks)
-        try:
-            self.add_slot(self._resolved(tag, scope, resolve), names)
-        except InputError as error:
-            if not self._goes_on:
-                raise
-            self.graph.truncate(count)
-            stem = self._new_stem(names)
-            self.refusals[stem] = Refusal(error.message)
-            self.outline.append(Slot(self.refusals[stem], stem))
+        self.add_slot(self._resolved(tag, scope, resolve), [*scope.names, tag.name])
 
     def _resolved(self, tag: Tag, scope: Scope, resolve: Callable[[], Any]) -> Any:
         """What `resolve` gives, with a warning for each of the tag's arguments that it does not read."""

@@ -63,10 +63,6 @@ class Method(ABC):
         """What the set is, as a person would put it in SetDesc. It has no full stop, and no count of members."""
         return f"Made from {listed(definition.sources)} by the method {self.name}"
 
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        """Whether that other revision gave another set for this definition. Where not, old archives must reproduce."""
-        return True
-
     def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
         """What the set's .info says beyond LHAPDF's own keys. This may do heavy work."""
         return {}

@@ -15,7 +15,6 @@ from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet, LinearSet
 from partonlab.sets.fits.pairing import Pairing
 from partonlab.sets.flavours import PHOTON
-from partonlab.sets.ledger import current_ledger
 from partonlab.sets.stored import partons_present
 from partonlab.sets.theory import alphas_at_z, alphas_in_use, particle, perturbative_order
 
@@ -29,7 +28,6 @@ _SAME = 5e-5
 class Criterion:
     description: str
     values: Callable[[Sequence[PdfSet]], Sequence[Value]]  # one for each set
-    since: tuple[int, int, int] = (0, 1, 0)  # the first release that refused a difference in it
 
 
 def _partons(sets: Sequence[PdfSet]) -> list[frozenset[int]]:
@@ -57,8 +55,8 @@ CRITERIA = {
     "particle": Criterion("particle", lambda sets: [particle(pdf) for pdf in sets]),
     "order": Criterion("perturbative order (0 is LO)", lambda sets: [perturbative_order(pdf) for pdf in sets]),
     "alphas": Criterion("α_s(M_Z)", _couplings),
-    "photon": Criterion("photon content", _photons, since=(0, 2, 0)),
-    "flavours": Criterion("quark flavours that are not zero", _quark_flavours, since=(0, 2, 0)),
+    "photon": Criterion("photon content", _photons),
+    "flavours": Criterion("quark flavours that are not zero", _quark_flavours),
 }
 
 
@@ -73,12 +71,9 @@ def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str], expect
 
     The runcard of an archive could not accept a difference that its release did not know, so a rerun lets that pass.
     """
-    archived_release = current_ledger().release
     found = {}
     for word, criterion in CRITERIA.items():
         if word in accepted or word in expected:
-            continue
-        if archived_release is not None and archived_release < criterion.since:
             continue
         values = criterion.values(sets)
         if not agree(values):

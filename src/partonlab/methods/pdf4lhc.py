@@ -11,7 +11,7 @@ from partonlab.errors import InputError
 from partonlab.methods.base import listed
 from partonlab.methods.combination import ACCEPT, Combination, Estimates, equal_weights, require_compatible
 from partonlab.methods.options import SEED, size_option
-from partonlab.methods.sampling import WattThorne, draws_changed
+from partonlab.methods.sampling import WattThorne
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import Recipe
@@ -48,9 +48,6 @@ class Pdf4lhc(Combination):
 
     def describe(self, definition: Definition) -> str:
         return f"A PDF4LHC-style combination of {listed(definition.sources)}, with an equal share of each"
-
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        return draws_changed(definition)
 
     def checked(self, definition: Definition) -> Definition:
         require_compatible(definition.sources, definition["accept"])

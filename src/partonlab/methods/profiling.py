@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -84,17 +83,10 @@ class _ProfiledSet(LinearSet):
         return memo.results.remember((self.fingerprint, "couplings"), super().couplings)
 
 
-class _Unchecked(_ProfiledSet):
-    """The set itself, before it has passed its check. Its predictions are remembered for it, but not its recipe."""
-
-    @cached_property
-    def recipe(self) -> Recipe:
-        return self._whole_recipe()
-
-
 def _require_linear(definition: Definition, recipe: Recipe, given: Evidence) -> None:
     """Make the set, and compare its real predictions with those that profiling took it to have."""
-    trial = _Unchecked(definition, None, lambda _: recipe)
+    # Another definition has another fingerprint, so nothing that is remembered of a refused trial passes to the set.
+    trial = _ProfiledSet(definition.changed(is_trial=True), None, lambda _: recipe)
     errors = trial.errors
     real = predictions(definition, trial)
     linear = apply(recipe.matrix, given.predictions)
@@ -110,7 +102,6 @@ def _require_linear(definition: Definition, recipe: Recipe, given: Evidence) -> 
     ]
     for what, (miss, slack) in misses.items():
         if miss.max() > slack:
-            memo.results.clear()  # or the predictions of a refused set could still be had
             raise InputError(
                 f"{definition.sources[0].name} cannot be profiled with these data: the predictions are not linear "
                 f"enough in the PDFs. At {points[miss.argmax()]} the real {what} of {definition.name} differs from "

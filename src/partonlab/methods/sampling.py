@@ -19,9 +19,6 @@ class Sampling(LinearMethod):
     def describe(self, definition: Definition) -> str:
         return f"Monte Carlo replicas sampled from the Hessian set {definition.sources[0].name} ({self.name})"
 
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        return draws_changed(definition)
-
     def checked(self, definition: Definition) -> Definition:
         (source,) = definition.sources
         if source.kind not in ("hessian", "symmhessian"):
@@ -35,12 +32,6 @@ def normal_draws(definition: Definition) -> Array:
     errors = definition.sources[0].errors
     eigenvectors = errors.count // 2 if errors.kind == "hessian" else errors.count
     return definition.random().standard_normal((definition["size"], eigenvectors))
-
-
-def draws_changed(definition: Definition) -> bool:
-    """Whether revision 1 drew otherwise: it seeded a Hessian set by its header or options alone, not by its values."""
-    parts = (part for source in definition.sources for part in source.ancestry())
-    return any(part.kind != "replicas" for part in parts)
 
 
 # --- Symmetric sampling of a Hessian set (Watt and Thorne, arXiv:1205.4024).

@@ -14,7 +14,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Weights
 from partonlab.sets.derived import DerivedSet
-from partonlab.sets.ledger import Ledger, Search, note_definition
+from partonlab.sets.locks import Locks, Search, note_definition
 from partonlab.sets.window import Limit
 
 # --- Checking an outcome that an archive locked. The archive may be damaged, or a stranger's.
@@ -92,7 +92,7 @@ class LockedOutcome(dict[str, Array]):
 
 Outcome: TypeAlias = dict[str, Array]
 
-# The searches that this process has made, by run, until the run collects them. They are not kept in the ledger, of
+# The searches that this process has made, by run, until the run collects them. They are not kept with its locks, of
 # which a dask worker has only copies.
 _uncollected: dict[str, list[Search]] = {}
 
@@ -105,24 +105,15 @@ def outcome_of(definition: Definition, search: Callable[[Definition], Outcome]) 
     if outcome is None:
         # BLAS rounds differently for other layouts in memory, so it gets the one that an archive gives back.
         outcome = {key: np.array(values, order="C") for key, values in search(definition).items()}
-    if definition.ledger.run:
+    if definition.locks.run:
         found = Search(subject_of(definition), dict(outcome), was_locked)
-        _uncollected.setdefault(definition.ledger.run, []).append(found)
+        _uncollected.setdefault(definition.locks.run, []).append(found)
     return outcome
 
 
-def collect_searches(ledger: Ledger) -> list[Search]:
+def collect_searches(locks: Locks) -> list[Search]:
     """Those that this process has made for a run since it was last asked."""
-    return _uncollected.pop(ledger.run, [])
-
-
-def archived_revision(definition: Definition) -> int | None:
-    """In a rerun, the revision that the method had then, if that gave another set for this definition."""
-    ledger = definition.ledger
-    revision = ledger.revisions.get(definition.method.name, ledger.other_revisions)
-    if revision is None or revision == definition.method.revision:
-        return None
-    return revision if definition.method.differs_from(revision, definition) else None
+    return _uncollected.pop(locks.run, [])
 
 
 def subject_of(definition: Definition) -> dict[str, Any]:
@@ -154,7 +145,7 @@ def _plain(value: Any) -> Any:
 
 
 def _agrees(archived: Any, present: Any) -> bool:
-    """Whether two subjects are the same, but for options that a later release has added."""
+    """Whether two subjects are the same, but for options that the archived one does not name."""
     if isinstance(archived, dict) and isinstance(present, dict):
         return all(key in present and _agrees(value, present[key]) for key, value in archived.items())
     if isinstance(archived, list) and isinstance(present, list):
@@ -162,28 +153,11 @@ def _agrees(archived: Any, present: Any) -> bool:
     return bool(archived == present)
 
 
-def _lookup(definition: Definition) -> Search | None:
-    if not definition.ledger.locked:
+def _locked_outcome(definition: Definition) -> Outcome | None:
+    """The archive's outcome, if it has one."""
+    if not definition.locks.searches:
         return None
     subject = subject_of(definition)
-    matches = [search for search in definition.ledger.locked if _agrees(search.subject, subject)]
-    return max(matches, key=lambda search: search.subject == subject, default=None)
-
-
-def _has_other_sources(definition: Definition) -> bool:
-    """Whether a revised method now gives other sources, among whose members the archived choices mean nothing."""
-    steps = [part.definition for pdf in definition.sources for part in pdf.ancestry() if isinstance(part, DerivedSet)]
-    return any(archived_revision(step) is not None and _lookup(step) is None for step in steps)
-
-
-def _locked_outcome(definition: Definition) -> Outcome | None:
-    """The archive's outcome, if it has one that still applies. A better search is no reason to drop it."""
-    search = _lookup(definition)
-    if search is None or _has_other_sources(definition):
-        return None
-    try:
-        return LockedOutcome(search.outcome, definition)
-    except InputError:
-        if archived_revision(definition) is None:
-            raise
-        return None  # the revised method takes an outcome of another form
+    matches = [search for search in definition.locks.searches if _agrees(search.subject, subject)]
+    search = max(matches, key=lambda search: search.subject == subject, default=None)
+    return LockedOutcome(search.outcome, definition) if search else None

@@ -208,7 +208,7 @@ def draw_figure(figure: Figure, description: Description, palette: Palette, lege
             wider, taller = np.max([_shortfall(part, (panel_width, panel_height)) for part in drawn], axis=0)
             figure.set_size_inches(figure.get_figwidth() + columns * wider, figure.get_figheight() + rows * taller)
         else:
-            figure.set_size_inches(_TALLER * figure.get_size_inches())
+            figure.set_size_inches(_TALLER * figure.get_figwidth(), _TALLER * figure.get_figheight())
     _freeze(figure)
     if legend_inside:
         add_legend(stacks[0][0], entries)

@@ -105,3 +105,18 @@ def styled(styles: tuple[str, ...]) -> Iterator[None]:
         # `labels.font_problems` reports these once for a whole run, not once for each file.
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
+
+
+def picture_renderer(styles: tuple[str, ...]) -> list[str]:
+    """The font that is found for these styles, and the libraries that draw text and compress PNG files."""
+    from matplotlib import font_manager, ft2font
+    from PIL import features
+
+    with styled(styles):
+        font = Path(font_manager.findfont(font_manager.FontProperties())).name
+    return [
+        font,
+        f"FreeType {ft2font.__freetype_version__}",
+        f"pillow {features.version('pil')}",
+        f"zlib {features.version('zlib')}",
+    ]

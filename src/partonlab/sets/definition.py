@@ -9,7 +9,7 @@ import numpy as np
 
 from partonlab.seeds import generator
 from partonlab.sets.base import PdfSet
-from partonlab.sets.ledger import Ledger, current_ledger
+from partonlab.sets.locks import Locks, current_locks
 from partonlab.sets.window import Limit
 
 
@@ -55,8 +55,6 @@ class Derivation(Protocol):
 
     def describe(self, definition: "Definition") -> str: ...
 
-    def differs_from(self, revision: int, definition: "Definition") -> bool: ...
-
     def header_keys(self, pdf: Any) -> dict[str, Any]: ...
 
     def notices(self, pdf: Any) -> list[str]: ...
@@ -70,7 +68,7 @@ class Definition:
     method: Derivation
     sources: tuple[PdfSet, ...]
     options: Mapping[str, Any]
-    ledger: Ledger = field(default_factory=current_ledger, compare=False, repr=False)
+    locks: Locks = field(default_factory=current_locks, compare=False, repr=False)
 
     def __getitem__(self, option: str) -> Any:
         return self.options[option]

@@ -14,9 +14,9 @@ from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings, scales_of_knots
 from partonlab.sets.definition import Definition, Weights
 from partonlab.sets.expansion import Expansion
-from partonlab.sets.ledger import note_definition
 from partonlab.sets.lhapdf.interpolation import Domain, Evaluator, Layout
 from partonlab.sets.lhapdf.knots import one_layout
+from partonlab.sets.locks import note_definition
 from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
@@ -38,7 +38,7 @@ class DerivedSet(PdfSet):
         method = definition.method
         fingerprints = [pdf.fingerprint for pdf in self.sources]
         options = definition.settings("fingerprint")
-        self.fingerprint = digest(method.name, method.revision, options, fingerprints, definition.ledger.run)
+        self.fingerprint = digest(method.name, method.revision, options, fingerprints, definition.locks.run)
         note_definition(definition)
         # Observables and measurements are named by their files, and random draws must not depend on a path.
         settings = [(key, value) for key, value in definition.settings("name") if key not in _NOT_IN_IDENTITY]

@@ -22,7 +22,7 @@ def _is_hessian_itself(pdf: PdfSet) -> bool:
         return False
     if HESSIAN_KEY in pdf.info:
         return str(pdf.info[HESSIAN_KEY]).lower() != "false"
-    if "Derivation" in pdf.info:  # written by partonlab 0.1, which did not record it
+    if "Derivation" in pdf.info:  # partonlab wrote it without saying, and its description tells nothing of its sources
         return True
     return _HESSIAN_WORDS.search(f"{pdf.name} {pdf.info.get('SetDesc', '')}") is not None
 

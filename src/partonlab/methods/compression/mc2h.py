@@ -59,9 +59,6 @@ class Mc2h(HessianReduction):
         )
         return {"directions": leading_directions(deviations, definition["size"])}
 
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        return bool(definition["scaled"])
-
     def describe(self, definition: Definition) -> str:
         how = "with fitted directions" if definition["scaled"] else "by the published MC2H method"
         return f"A symmetric Hessian reduction of {definition.sources[0].name}, {how}"

@@ -634,9 +634,6 @@ class Smpdf(HessianReduction):
     def search(self, definition: Definition) -> Outcome:
         return {"directions": _minimal(definition) if definition["algorithm"] == "minimal" else _published(definition)}
 
-    def differs_from(self, revision: int, definition: Definition) -> bool:
-        return bool(definition["algorithm"] != "published")
-
     def describe(self, definition: Definition) -> str:
         names = "; ".join(_names(definition))
         return f"A specialised minimal set, valid only for {names}, made from {definition.sources[0].name}"

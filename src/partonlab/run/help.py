@@ -214,6 +214,6 @@ def reference_page(registry: Registry) -> str:
 
 
 if __name__ == "__main__":
-    from partonlab.app.application import REGISTRY
+    from partonlab.run.tasks import REGISTRY
 
     print(reference_page(REGISTRY), end="")

@@ -6,12 +6,13 @@ from typing import Any
 from partonlab import actions
 from partonlab.actions._limits import require_few_bins, require_within_limits
 from partonlab.actions.writing import Destination
-from partonlab.app.figure_actions import with_figure_options
 from partonlab.engine.graph import Task, leaves
 from partonlab.engine.registry import Registry, actions_of, keys_of, modules_of, productions_of
 from partonlab.errors import InputError
 from partonlab.methods.base import UPDATE
 from partonlab.observables.base import Observable
+from partonlab.run.figures import with_figure_options
+from partonlab.run.output import set_entry
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.window import Window
@@ -38,6 +39,7 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
     require_within_limits(arguments, sets)
 
 
+_TOPICS = modules_of(actions)
 _TOPICS = modules_of(actions)
 _KEYS = {name: key for topic in _TOPICS for name, key in keys_of(topic).items()}
 _PRODUCTIONS = productions_of(*_TOPICS)
@@ -108,5 +110,5 @@ def written_by(tasks: Sequence[Task]) -> list[str]:
                         f"Two different sets would both be written as {name}. Give one another `set_name`.",
                         where=task.where,
                     )
-                names[f"sets/{name}"] = None
+                names[set_entry(name)] = None
     return list(names)

@@ -4,17 +4,17 @@ import io
 import json
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from partonlab.app.archive import Archive
+from partonlab.archive.reading import Archive
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import sha256
 from partonlab.report.text import as_file_name, first_free
-from partonlab.sets.ledger import Search
+from partonlab.sets.locks import Search
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def _same(first: Search, second: Search) -> bool:
     return all(np.array_equal(values, second.outcome[key]) for key, values in first.outcome.items())
 
 
-def distinct(searches: Sequence[Search]) -> list[Search]:
+def _distinct(searches: Sequence[Search]) -> list[Search]:
     """Each search once, in an order that does not depend on which worker finished first."""
     by_subject: dict[str, list[Search]] = {}
     for search in searches:
@@ -60,35 +60,55 @@ def distinct(searches: Sequence[Search]) -> list[Search]:
 
 
 def pack_searches(searches: Sequence[Search]) -> tuple[list[dict[str, Any]], dict[str, bytes]]:
-    """The lockfile's entries, and their files by name within `input/`."""
+    """The lockfile's entries, and their files by path."""
     entries = []
     files = {}
     taken: set[str] = set()
-    for search in distinct(searches):
+    for search in _distinct(searches):
         folder = first_free(as_file_name(search.subject["set"]) or "set", lambda name: name.lower() in taken)
         taken.add(folder.lower())
         arrays = {}
         for key, values in sorted(search.outcome.items()):
-            name = first_free(f"searches/{folder}/{as_file_name(key)}", lambda stem: f"{stem}.npy" in files) + ".npy"
-            files[name] = _npy(values)
-            arrays[key] = {"file": name, "sha256": sha256(files[name])}
+            stem = first_free(f"searches/{folder}/{as_file_name(key)}", lambda stem: f"input/{stem}.npy" in files)
+            content = files[f"input/{stem}.npy"] = _npy(values)
+            arrays[key] = {"file": f"{stem}.npy", "sha256": sha256(content)}
         entries.append(search.subject | {"outcome": arrays})
     return entries, files
 
 
-def locked_searches(archive: Archive) -> tuple[Search, ...]:
-    """What an archive's searches found. Whether each suits its set is checked when that set is made."""
+def _steps_before(subject: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """The subjects of the derived sets that a search starts from, and of all that those are made from."""
+    for source in subject["sources"]:
+        if isinstance(source, dict):
+            yield source
+            yield from _steps_before(source)
+
+
+def _outcome(archive: Archive, entry: dict[str, Any]) -> dict[str, Array]:
+    outcome = {}
+    for key, stored in entry["outcome"].items():
+        path = f"input/{stored['file']}"
+        content = archive.required(path)
+        if sha256(content) != stored["sha256"]:
+            raise InputError(f"{path} in {archive.path} was changed after its run.")
+        outcome[str(key)] = _array(content)
+    return outcome
+
+
+def locked_searches(archive: Archive, revised_methods: Collection[str]) -> tuple[Search, ...]:
+    """What an archive's searches found. Whether each suits its set is checked when that set is made.
+
+    A better search is no reason to drop an outcome. But a revised method that is not locked itself gives another set,
+    and among the members of that the archived choices mean nothing.
+    """
+    entries = archive.lock["searches"]
     searches = []
     try:
-        for entry in archive.lock["searches"]:
-            subject = {key: entry[key] for key in ("set", "method", "options", "sources")}
-            outcome = {}
-            for key, stored in entry["outcome"].items():
-                content = archive.required(stored["file"])
-                if sha256(content) != stored["sha256"]:
-                    raise InputError(f"input/{stored['file']} in {archive.path} was changed after its run.")
-                outcome[str(key)] = _array(content)
-            searches.append(Search(subject, outcome))
-    except (KeyError, TypeError, AttributeError, ValueError, OverflowError):
+        subjects = [{key: entry[key] for key in ("set", "method", "options", "sources")} for entry in entries]
+        for subject, entry in zip(subjects, entries, strict=True):
+            unlocked = {step["method"] for step in _steps_before(subject) if step not in subjects}
+            if unlocked.isdisjoint(revised_methods):
+                searches.append(Search(subject, _outcome(archive, entry)))
+    except (KeyError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
         raise InputError(f"The locked searches in {archive.path} are damaged.") from None
     return tuple(searches)

@@ -1,32 +1,76 @@
-"""From the results of tasks to the blocks of a report and their files."""
+"""The results of tasks: their kinds, their files, and the blocks that show them in a report."""
 
 import logging
 import numbers
+import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import Enum
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from partonlab.app.application import uses_toys
-from partonlab.app.archive import set_summary_name
-from partonlab.app.figures import Look, rendered, stamped
-from partonlab.app.output import OutputFolder
-from partonlab.app.run import as_list
 from partonlab.engine.graph import Task
-from partonlab.engine.planning import Refusal, Slot
+from partonlab.engine.planning import Slot
 from partonlab.engine.scheduling import Drawing
 from partonlab.plots.description import Description
 from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text
 from partonlab.report.text import as_file_name, first_free, format_value
+from partonlab.run.figures import Look, rendered, stamped
+from partonlab.run.output import OutputFolder, set_entry
+from partonlab.run.tasks import uses_toys
 from partonlab.sets.lhapdf.writing import WrittenSet
 
 log = logging.getLogger(__name__)
 
 _SUFFIX_LENGTH = 40  # in a file's name
 _DIGITS = 10  # of a number that a tag shows
+
+
+class ResultKind(Enum):
+    """What a rerun compares, with the place of each in the output folder."""
+
+    TABLE = "tables/{}.csv"
+    FIGURE = "figures/{}.csv"  # the numbers that one of our figures draws
+    PICTURE = "figures/{}.png"  # a provider's own figure, which has no numbers
+    VALUE = "input/values/{}.csv"  # the numbers and strings that an action returned
+    NOTE = "input/notes/{}.csv"  # any other text that it returned
+    SET = set_entry("{}")
+
+
+@dataclass(frozen=True)
+class Result:
+    """One thing that a report has found."""
+
+    kind: ResultKind
+    name: str
+
+    @staticmethod
+    def at(path: str) -> "Result":
+        """The result with this path. No other path is taken, so none from an archive can lead out of a folder."""
+        for kind in ResultKind:
+            before, after = map(re.escape, kind.value.split("{}"))
+            match = re.fullmatch(rf"{before}(\w[\w.+-]*){after}", path)
+            if match:
+                return Result(kind, match[1])
+        raise ValueError(f"no result has the path {path}")
+
+    @property
+    def path(self) -> str:
+        """Within the output folder."""
+        return self.kind.value.format(self.name)
+
+    @property
+    def numbers_path(self) -> str:
+        """Its CSV file. For a set that is a summary, with a few numbers for each member."""
+        return f"input/sets/{self.name}.csv" if self.kind is ResultKind.SET else self.path
+
+
+def as_list(result: Any) -> list[Any]:
+    """A task gives one result or a list of them."""
+    return result if isinstance(result, list) else [result]
 
 
 def _with_suffix(item: Any) -> tuple[Any, str]:
@@ -57,10 +101,6 @@ def _as_text(value: Any) -> str:
     return format_value(value, _DIGITS)
 
 
-def _as_csv(columns: Any) -> bytes:
-    return TableBlock.of("", pd.DataFrame(columns)).csv
-
-
 def _written_note(written: WrittenSet) -> Note:
     """What the page says of a set that was written."""
     domain = written.domain
@@ -86,6 +126,17 @@ def _prose(item: Any) -> Block:
     return Text(_as_text(item))
 
 
+def _is_note(item: Any) -> bool:
+    """Whether it is shown as text, and no other kind of result."""
+    shown, _ = _with_suffix(item)
+    is_other = isinstance(shown, str | numbers.Number | WrittenSet | Description | FigureBlock) or _is_table(shown)
+    return shown is not None and not is_other
+
+
+def _text_of(block: Block) -> str:
+    return block.text if isinstance(block, Note | Text) else str(block)
+
+
 def _known_value(value: Any) -> Block:
     """The block for a tag that needs no task, such as a key of the runcard."""
     if isinstance(value, Note):
@@ -106,32 +157,29 @@ class Presenter:
         slots = [part for part in outline if isinstance(part, Slot)]
         self.stems = {slot.value: slot.stem for slot in slots if isinstance(slot.value, Task)}
         self._blocks: dict[Task, list[Block]] = {}
-        self.origins: dict[str, Task] = {}  # the task behind each file
-        self.prose: list[tuple[Task | None, Block]] = []  # the blocks of text that are not the template's own
-        self.refusals: dict[str, Refusal] = {}  # by the task's stem
         self._warned: set[str] = set()
-        # What a rerun compares besides tables and figures, by its name within the archive.
-        self.evidence: dict[str, bytes] = {}
+        self.results: dict[Result, Task] = {}  # with the task behind each
+        self.for_archive: dict[str, bytes] = {}  # by path, the numbers of the results that are no table or figure
 
     def finished(self, task: Task, result: Any) -> Iterator[Drawing]:
         """Take a task's result, and give the figures that remain to be drawn."""
         items = as_list(result)
         for item in items:
             if isinstance(item, WrittenSet):
-                self.evidence[set_summary_name(item.name)] = _as_csv(item.summary)
+                self._keep(Result(ResultKind.SET, item.name), task, item.summary)
         if task not in self.stems:
-            return
-        if isinstance(result, Refusal):
-            self.refusals[self.stems[task]] = result
-            self._blocks[task] = [_known_value(result)]
-            self.prose.append((None, self._blocks[task][0]))
             return
         yield from self._present(task, items)
         values = [item for item in items if isinstance(item, str | numbers.Number)]
         if values:
-            name = f"values/{self.stems[task]}.csv"
-            self.evidence[name] = _as_csv({"value": values})
-            self.origins[f"input/{name}"] = task
+            self._keep(Result(ResultKind.VALUE, self.stems[task]), task, {"value": values})
+        notes = [_text_of(_prose(item)) for item in items if _is_note(item)]
+        if notes:
+            self._keep(Result(ResultKind.NOTE, self.stems[task]), task, {"note": notes})
+
+    def _keep(self, result: Result, task: Task, columns: Any) -> None:
+        self.results[result] = task
+        self.for_archive[result.numbers_path] = TableBlock.of("", pd.DataFrame(columns)).csv
 
     def _present(self, task: Task, items: list[Any]) -> Iterator[Drawing]:
         blocks: list[Block] = []
@@ -143,24 +191,23 @@ class Presenter:
                 if blocks:
                     blocks.append(" ")
                 blocks.append(_prose(item))
-                if blocks[-1] != "":
-                    self.prose.append((task, blocks[-1]))
                 continue
 
             base = "_".join(filter(None, [self.stems[task], as_file_name(suffix, _SUFFIX_LENGTH)]))
             name = first_free(base, lambda candidate: candidate.lower() in taken)
             taken.add(name.lower())
             if _is_table(item):
-                self.origins[f"tables/{name}.csv"] = task
+                self.results[Result(ResultKind.TABLE, name)] = task
                 blocks.append(self._table(name, item, is_toy))
                 continue
 
-            self.origins[f"figures/{name}.csv"] = self.origins[f"figures/{name}.png"] = task
             blocks.append("")  # keeps the figure's place until it is drawn
             place = partial(self._place_figure, blocks, len(blocks) - 1)
             if isinstance(item, FigureBlock):
+                self.results[Result(ResultKind.PICTURE, name)] = task
                 place(replace(item, name=name))
             else:
+                self.results[Result(ResultKind.FIGURE, name)] = task
                 yield Drawing(partial(rendered, stamped(item, is_toy), name, self._look), place)
 
     def _table(self, name: str, item: Any, is_toy: bool) -> TableBlock:
@@ -186,9 +233,7 @@ class Presenter:
             return [part]
         if isinstance(part.value, Task):
             return self._blocks[part.value]
-        block = _known_value(part.value)
-        self.prose.append((None, block))
-        return [block]
+        return [_known_value(part.value)]
 
     def blocks(self) -> list[Block]:
         """The whole report, once every task has finished. Call it once."""

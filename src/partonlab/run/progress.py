@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeAlias
 
-from partonlab.app.application import written_by
 from partonlab.engine.graph import Task
+from partonlab.run.tasks import written_by
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,12 @@
-"""Writing the keys of `API.report` as a runcard, so that the report's archive reruns without the program."""
+"""The runcard that a report's archive will hold: a file, the copy in an earlier archive, or keys given from Python."""
 
 import csv
 import io
+import logging
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -12,22 +14,78 @@ import numpy as np
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
-from partonlab.app.figures import Look
-from partonlab.app.output import OutputFolder
-from partonlab.app.reporting import ReportRun, Runcard
-from partonlab.app.run import Extensions, Setting
+from partonlab.archive.lockfile import LOCKFILE, STYLE_FILES
+from partonlab.archive.reading import Archive
 from partonlab.demo.toys import TOYS
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
+from partonlab.files import expanded, read_text
 from partonlab.observables.prediction_table import MemberTable, is_table_in_memory, table_in_memory
 from partonlab.report.text import first_free
+from partonlab.run.figures import Look
+from partonlab.run.output import OutputFolder
+from partonlab.run.runs import Extensions, ReportRun, Runcard, Setup
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.finding import Finder
 from partonlab.sets.flavours import Flavour
 from partonlab.sets.window import Limit
 
+log = logging.getLogger(__name__)
+
 _OBSERVABLE_KEYS = {"observable", "observables"}  # within these an array is a table of predictions
+
+
+def input_folders(folders: Sequence[str | Path]) -> list[Path]:
+    """The folders that `--path` names."""
+    for folder in folders:
+        if not expanded(folder).is_dir():
+            raise InputError(f"Cannot look for inputs in {folder}: it is not a folder.")
+    return [expanded(folder).absolute() for folder in folders]
+
+
+def _archive_beside(runcard: Path) -> Archive | None:
+    """The archive whose `input/` holds this runcard, if that is where it lies."""
+    folder = runcard.resolve().parent
+    is_archive = (folder / Path(LOCKFILE).name).is_file() and (folder / STYLE_FILES[0]).is_file()
+    return Archive.read(folder) if is_archive else None
+
+
+def report_run(
+    runcard: Path,
+    output: Path,
+    look: Look,
+    extensions: Extensions,
+    folders: Sequence[str | Path] = (),
+    download: bool = False,
+    is_dry: bool = False,
+) -> ReportRun:
+    """The checked run of a runcard. Inputs are sought in `folders`, then beside it, then in the current folder."""
+    path = expanded(runcard)
+    folder = OutputFolder(output)
+    if not is_dry:
+        folder.recover()  # the runcard itself may be among what a killed run was moving
+    folder.protect([path])
+    if path.is_dir() or path.suffix == ".html":
+        raise InputError(
+            f"{path} is not a runcard. To check a report, use `partonlab rerun {path}`; to work on it, "
+            f"`partonlab unpack {path}`."
+        )
+    text = read_text(path)
+    beside = [path.absolute().parent, Path.cwd()]
+    searched = [*input_folders(folders), *beside]
+    archived: dict[str, str] = {}
+    carried: list[str] = []
+    archive = _archive_beside(path)
+    if archive:
+        log.info("Using the templates and styles that were archived beside %s", runcard)
+        archived = archive.templates
+        look = replace(look, styles=(*archive.styles[:1], *(look.styles[1:] or archive.styles[1:])))
+        carried = archive.carried
+        searched += archive.surroundings
+    finder = Finder(searched, TOYS, download, hashing=not is_dry, fits_toys=not is_dry)
+    card = Runcard(text, str(runcard), Templates(beside, archived), carried)
+    return ReportRun(card, Setup(finder, look, extensions), folder)
 
 
 def _as_csv(table: MemberTable) -> bytes:
@@ -39,7 +97,7 @@ def _as_csv(table: MemberTable) -> bytes:
     return file.getvalue().encode()
 
 
-class _Writer:
+class _RuncardWriter:
     """Turns Python's objects into what a runcard would have in their place."""
 
     def __init__(self, keys: Mapping[str, Any]) -> None:
@@ -120,9 +178,9 @@ class _Writer:
         return name
 
 
-def as_runcard(keys: Mapping[str, Any]) -> tuple[str, dict[str, bytes]]:
-    """The runcard's text, and the files that it names in place of arrays."""
-    writer = _Writer(keys)
+def _as_runcard(keys: Mapping[str, Any]) -> tuple[str, dict[str, bytes]]:
+    """A runcard that reruns without the program, and the files that it names in place of arrays."""
+    writer = _RuncardWriter(keys)
     runcard = writer.plain(keys, ())
     if writer.sets:
         runcard["sets"] = writer.sets | (runcard.get("sets") or {})
@@ -139,8 +197,9 @@ def report_run_of_keys(
     keys: Mapping[str, Any], output: Path, look: Look, extensions: Extensions, download: bool
 ) -> Iterator[ReportRun]:
     """The checked run of these keys, which must be written within the block."""
-    OutputFolder(output).recover()
-    text, files = as_runcard(keys)
+    folder = OutputFolder(output)
+    folder.recover()
+    text, files = _as_runcard(keys)
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in files.items():
             Path(scratch, name).parent.mkdir(exist_ok=True)
@@ -148,4 +207,4 @@ def report_run_of_keys(
         folders = [Path(scratch), Path.cwd()] if files else [Path.cwd()]
         finder = Finder(folders, TOYS, download, hashing=True)
         runcard = Runcard(text, "API.report", Templates([Path.cwd()]), carried=list(files))
-        yield ReportRun(runcard, Setting(finder, look, extensions), output)
+        yield ReportRun(runcard, Setup(finder, look, extensions), folder)

@@ -6,7 +6,6 @@ from typing import Any
 from partonlab.actions.combinations import correlated_combination_notice
 from partonlab.actions.pairs import pairing_notes
 from partonlab.actions.writing import Destination
-from partonlab.app.application import of_type, sets_of
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.scope import Scope
@@ -15,6 +14,7 @@ from partonlab.methods.averages import RATIO_KEY, WARNING, correlated_parts, wri
 from partonlab.methods.base import Method
 from partonlab.observables.base import Observable
 from partonlab.report.blocks import Note
+from partonlab.run.tasks import of_type, sets_of
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.fits.pairing import Pairing
@@ -84,17 +84,18 @@ def _add_opening_notices(planner: Planner, scope: Scope, tasks: Sequence[Task]) 
     """The notices that come before the template's first line."""
     first_notice = len(planner.outline)
 
-    def add(function: Callable[..., list[Note]], **arguments: Any) -> None:
-        planner.add_slot(planner.graph.add(function.__name__, function, arguments, scope, None), [function.__name__])
+    def add(function: Callable[..., list[Note]], *subject: str, **arguments: Any) -> None:
+        task = planner.graph.add(function.__name__, function, arguments, scope, None)
+        planner.add_slot(task, [*subject, task.name])
 
     for task in positivity_tasks(planner.graph, scope):
-        planner.add_slot(task, [task.name])
+        planner.add_slot(task, [task.arguments["pdf"].name, task.name])
     unannounced = _unannounced_pairs(tasks)
     if unannounced:
         add(pairing_notes, pairs=unannounced)
     planner.outline += [Slot(note, "") for note in _input_notices(tasks)]
     for pdf in _with_notices(sets_of(tasks)):
-        add(method_notices, sets=[pdf])
+        add(method_notices, pdf.name, sets=[pdf])
     planner.outline[:] = planner.outline[first_notice:] + planner.outline[:first_notice]
 
 
