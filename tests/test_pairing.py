@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import synthetic
+from ruamel.yaml import YAML
 
 from partonlab.api import API, InputError
 from partonlab.sets.fits.pairing import Saved, saved_pseudodata
@@ -130,7 +131,9 @@ def two_fits(first="", second="", replicas=5):
 
 def doubt_about(first, second):
     """What the runcards alone show: None, or whether the pseudodata are sure to differ."""
-    records = [Provenance.from_runcard((synthetic.FIT_CARD + ending).encode()) for ending in (first, second)]
+    records = [
+        Provenance.from_runcard(YAML(typ="safe").load(synthetic.FIT_CARD + ending)) for ending in (first, second)
+    ]
     differences = records[0].differences(records[1])
     return any(difference.is_decisive for difference in differences) if differences else None
 

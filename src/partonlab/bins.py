@@ -84,12 +84,13 @@ class Bins:
     spacing: str = "linear"  # or log
     dimensions: tuple[Dimension, ...] = ()
     widths: Array | None = None  # what a grid has divided each bin by
+    is_numbered: bool = False  # `centres` are only the bins' numbers
 
     @staticmethod
     def numbered(count: int, y_label: str, columns: dict[str, Array]) -> "Bins":
         """Bins that are drawn against their numbers, from 1."""
         numbers = np.arange(1.0, count + 1)
-        return Bins(columns, "bin", y_label, numbers, numbers[:, None] + [-0.5, 0.5])
+        return Bins(columns, "bin", y_label, numbers, numbers[:, None] + [-0.5, 0.5], is_numbered=True)
 
     @staticmethod
     def with_limits(dimensions: Sequence[Dimension], y_label: str, widths: Array | None) -> "Bins":
@@ -121,7 +122,7 @@ class Bins:
 
         As in PineAPPL, the earlier variables name a slice and a later one is its axis, unless that gives too many.
         """
-        if self.x_label != "bin" or not self.dimensions:
+        if not self.is_numbered or not self.dimensions:
             return []
         choices = [(self.dimensions[:position], axis) for position, axis in enumerate(self.dimensions)]
         choices.append((self.dimensions[1:], self.dimensions[0]))
@@ -143,7 +144,7 @@ class Bins:
         return [Slice(title, np.array(own), axis.selected(np.array(own))) for title, own in groups.items()]
 
     def describe(self, position: int) -> str:
-        return f"bin {position + 1}" if self.x_label == "bin" else f"{self.x_label} = {self.centres[position]:.4g}"
+        return f"bin {position + 1}" if self.is_numbered else f"{self.x_label} = {self.centres[position]:.4g}"
 
     def index(self) -> dict[str, Array]:
         """The first columns of a table with one row a bin."""

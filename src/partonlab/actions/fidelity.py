@@ -36,9 +36,9 @@ from partonlab.plots.series import Axes, Bands, at_scale, binned, over_bins, ove
 from partonlab.report.blocks import Note, table
 from partonlab.report.columns import Label, Number
 from partonlab.report.numbers import percentage, rounded
-from partonlab.sets import flavours
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet, LinearSet
+from partonlab.sets.flavours import flavour
 from partonlab.sets.lhapdf.interpolation import Domain
 from partonlab.sets.window import Limit, Window
 
@@ -113,7 +113,7 @@ def judged_window(
     xmax = replace(window.xmax, value=JUDGED_XMAX) if window.xmax.is_default else window.xmax
     window = replace(window, q=highest, xmax=xmax)
     if scope.depth("flavours") is None and scope.depth("basis") is None:
-        return replace(window, flavours=tuple(flavours.flavour(name) for name in _JUDGED_FLAVOURS))
+        return replace(window, flavours=tuple(flavour(name) for name in _JUDGED_FLAVOURS))
     return window
 
 
@@ -430,15 +430,15 @@ def _flavour_plots(reductions: Sequence[Reduction], window: Window, axes: Axes) 
     judgements = [Judgement.of(measured[each.prior.fingerprint], each.prior, each.reduced) for each in reductions]
 
     plots = []
-    for row, flavour in enumerate(points.flavours):
+    for row, element in enumerate(points.flavours):
         pairs = [
             _curves(position, reduction.reduced.label, points.x, *_of_series(judgement, row))
             for position, (reduction, judgement) in enumerate(zip(reductions, judgements, strict=True))
         ]
         ratios, shifts = zip(*pairs, strict=True)
         if any(np.isfinite(curve.y).any() for curve in ratios):
-            title = at_scale(flavour.tex, points.q)
-            plot = over_x(flavour.file_name, title, _CAPTION, _SIGMA_LABEL, ratios, points, axes, flavour=flavour.tex)
+            title = at_scale(element.tex, points.q)
+            plot = over_x(element.file_name, title, _CAPTION, _SIGMA_LABEL, ratios, points, axes, flavour=element.tex)
             plots.append(_with_shifts(plot, shifts))
     return plots
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -241,26 +242,17 @@ class LinearSet(DerivedSet):
         knot_scales = scales_of_knots(layout.q.tolist())
         for x, q in requests:
             evaluator.require(self.name, x, q, extrapolate)
-        plans = [evaluator.plan((q,)) for _, q in requests]
+        knots_by_request = [evaluator.knots_of(q) for _, q in requests]
 
         # Neighbouring scales share most of their Q knots, so each request adds only those that the one before lacked.
-        source_requests: list[Request] = []
-        previous_knots: list[int] = []
-        for knots, _ in plans:
-            source_requests += [(layout.x, knot_scales[knot]) for knot in knots if knot not in previous_knots]
-            previous_knots = knots.tolist()
-        source_values = self.scan_sources(codes, source_requests, False)
+        steps = pairwise([(), *knots_by_request])
+        added = [knot for before, knots in steps for knot in knots if knot not in before]
+        source_values = self.scan_sources(codes, [(layout.x, knot_scales[knot]) for knot in added], False)
 
         tables: dict[int, Array] = {}  # [member, flavour, x knot] at each Q knot in use
-        for (x, q), (knots, weights_by_scale) in zip(requests, plans, strict=True):
-            previous_tables = tables
-            tables = {}
-            for knot in knots.tolist():
-                is_known = knot in previous_tables
-                tables[knot] = previous_tables[knot] if is_known else self.combine(next(source_values))
-            _, weights = weights_by_scale[0]  # [anchor, Q knot]
-            anchors = np.einsum("ak,kmfx->mafx", weights, list(tables.values()))
-            yield evaluator.evaluate(anchors, x, q)
+        for (x, q), knots in zip(requests, knots_by_request, strict=True):
+            tables = {knot: tables[knot] if knot in tables else self.combine(next(source_values)) for knot in knots}
+            yield evaluator.evaluate(evaluator.anchors(q, tables.__getitem__), x, q)
 
     def couplings(self) -> Couplings:
         return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)

@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
+from partonlab.sets.fits.provenance import fit_runcard
 
 # In the headers that partonlab writes, so that the answers outlive the run.
 HESSIAN_KEY = "FromHessian"
@@ -45,13 +44,10 @@ def added_data(pdf: PdfSet) -> list[str]:
 
 def fitted_data_sets(pdf: PdfSet) -> list[str]:
     """The names of NNPDF's data sets in the runcard of an n3fit fit; none for any other set."""
-    if pdf.files is None or "filter.yml" not in pdf.files.paths:
+    entries = (fit_runcard(pdf.files) or {}).get("dataset_inputs")
+    if not isinstance(entries, list):
         return []
-    card = YAML(typ="safe").load(pdf.files.read("filter.yml"))
-    entries = card.get("dataset_inputs")
-    return (
-        [str(entry.get("dataset")) for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
-    )
+    return [str(entry.get("dataset")) for entry in entries if isinstance(entry, dict)]
 
 
 def update_keys(pdf: PdfSet) -> dict[str, Any]:

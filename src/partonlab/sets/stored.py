@@ -61,13 +61,7 @@ class _Group:
         flavours = slice(None) if rows == list(range(len(self.row_of))) else rows
         if q in self.by_scale:
             return self.by_scale[q][:, :, flavours]
-        weights = self.evaluator.anchor_weights(q)[:, :, None, None]
-        first, *others = self.evaluator.knots_of(q)
-        # Summed term by term, the result does not depend on what else was read or asked for.
-        anchors = weights[:, first] * self.by_knot[first][:, None, flavours]
-        for knot in others:
-            anchors += weights[:, knot] * self.by_knot[knot][:, None, flavours]
-        return np.asarray(anchors)
+        return self.evaluator.anchors(q, lambda knot: self.by_knot[knot][:, flavours])
 
     def reduced_to(self, scales: Sequence[float]) -> "_Group":
         """With only the Q knots that these scales need."""

@@ -19,7 +19,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.sets.base import PdfSet
-from partonlab.sets.fits.provenance import summary
+from partonlab.sets.fits.provenance import FIT_RUNCARD, summary
 from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
 
@@ -156,7 +156,6 @@ def compare(first: Path, second: Path, replicas: Iterable[int]) -> Comparison:
 # --- Whether two fits can be shown to have shared their pseudodata and its split into training and validation.
 
 
-FIT_RUNCARD = "filter.yml"
 # What two fits' saved pseudodata show, by the files of the first and the fingerprint of the second. A run asks many
 # times, and looking into a thousand folders is slow. Each run opens its fits afresh, and so looks again.
 _comparisons: WeakKeyDictionary[object, dict[str, "Saved"]] = WeakKeyDictionary()

@@ -4,12 +4,10 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from ruamel.yaml import YAML
-
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
+from partonlab.sets.fits.provenance import FIT_RUNCARD, fit_runcard
 from partonlab.sets.flavours import POLARISED_NAMES, Flavour, flavour
-from partonlab.sets.lhapdf.grid_set import FIT_RUNCARD
 
 Range = tuple[float, float]
 
@@ -25,9 +23,9 @@ class Preprocessing:
 
 def preprocessing_of(pdf: PdfSet) -> list[Preprocessing]:
     """Each flavour under `fitting: basis` in the fit's filter.yml; none if the set is not a fit with that list."""
-    if pdf.files is None or FIT_RUNCARD not in pdf.files.paths:
+    card = fit_runcard(pdf.files)
+    if pdf.files is None or card is None:
         return []
-    card = YAML(typ="safe").load(pdf.files.read(FIT_RUNCARD))  # it was found to be a mapping when the set was opened
     try:
         fitting = card.get("fitting") or {}
         own_names = POLARISED_NAMES if str(fitting.get("fitbasis")).startswith("POLARIZED") else None

@@ -9,8 +9,26 @@ from typing import Any, TypeAlias
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from partonlab.files import InputFiles
 from partonlab.seeds import digest
-from partonlab.sets.lhapdf.info import FileFault, Info
+from partonlab.sets.lhapdf.info import FileFault, Info, reading
+
+FIT_RUNCARD = "filter.yml"
+
+
+def fit_runcard(files: InputFiles | None) -> dict[str, Any] | None:
+    """The runcard of an n3fit fit; None for any other set."""
+    if files is None or FIT_RUNCARD not in files.paths:
+        return None
+    with reading(files.paths[FIT_RUNCARD]):
+        try:
+            card = YAML(typ="safe").load(files.read(FIT_RUNCARD))
+        except YAMLError as error:
+            raise FileFault(f"it is not valid YAML ({' '.join(str(error).split())})") from None
+        if not isinstance(card, dict):
+            raise FileFault("it is not an n3fit runcard")
+    return card
+
 
 # --- An n3fit runcard as n3fit 4.1 resolves it, sorted into what fixes the pseudodata and what fixes the methodology.
 #
@@ -277,7 +295,7 @@ class Resolved:
 @dataclass(frozen=True)
 class Provenance:
     """`data` and `methodology` take the runcard literally. They serve where one of two fits lacks `resolved`, as the
-    toys do and the sets written by partonlab 0.1."""
+    toys do and any written set with no DataSettings in its header."""
 
     data: Entries
     seeds: frozenset[str]  # such as "nnseed=1": two fits with one in common share more than their data
@@ -339,14 +357,8 @@ class Provenance:
         return Provenance(fingerprint, frozenset(_listed(info, "FitSeeds")), str(info.get("Methodology", "")), resolved)
 
     @staticmethod
-    def from_runcard(content: bytes) -> "Provenance":
+    def from_runcard(card: dict[str, Any]) -> "Provenance":
         """From a fit's filter.yml."""
-        try:
-            card = YAML(typ="safe").load(content)
-        except YAMLError as error:
-            raise FileFault(f"it is not valid YAML ({' '.join(str(error).split())})") from None
-        if not isinstance(card, dict):
-            raise FileFault("it is not an n3fit runcard")
         keys = in_force(card)
         data = data_settings(keys)
 
@@ -358,6 +370,12 @@ class Provenance:
         in_fitting = _differing_keys(data, without_fitting)
         resolved = Resolved(_sorted(data), methodology(keys), tuple(in_fitting))
         return Provenance(_sorted(summaries(fingerprint)), seeds(keys), literal_methodology, resolved)
+
+
+def fit_provenance(files: InputFiles) -> Provenance | None:
+    """That of an n3fit fit; None for any other set."""
+    card = fit_runcard(files)
+    return None if card is None else Provenance.from_runcard(card)
 
 
 def _literal(card: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from partonlab.files import InputFiles
 from partonlab.seeds import digest
 from partonlab.sets.base import Request
 from partonlab.sets.coupling import Couplings
-from partonlab.sets.lhapdf.grid_set import FIT_RUNCARD, fit_provenance, replica_number
+from partonlab.sets.fits.provenance import FIT_RUNCARD, fit_provenance
+from partonlab.sets.lhapdf.grid_set import replica_number
 from partonlab.sets.lhapdf.info import FileFault, number, numbers, parse_info, reading
 from partonlab.sets.lhapdf.interpolation import Evaluator, Layout
 from partonlab.sets.stored import StoredSet

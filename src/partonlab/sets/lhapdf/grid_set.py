@@ -15,7 +15,7 @@ from partonlab.files import InputFiles, sha256
 from partonlab.seeds import digest
 from partonlab.sets.base import Request, sum_matrix
 from partonlab.sets.coupling import Couplings, MemberCoupling, contradicting_value, member_coupling
-from partonlab.sets.fits.provenance import Provenance
+from partonlab.sets.fits.provenance import FIT_RUNCARD, Provenance, fit_provenance
 from partonlab.sets.lhapdf import library
 from partonlab.sets.lhapdf.info import (
     NOTICES_KEY,
@@ -135,7 +135,6 @@ class MemberHeaders:
 
 # --- The set.
 
-FIT_RUNCARD = "filter.yml"
 # The least x·f that LHAPDF gives, for each value of ForcePositive.
 _FLOORS = {"0": None, "false": None, "1": 0.0, "true": 0.0, "2": 1e-10}
 _HEADER_ROUNDING = 1e-2  # a header may give QMax to three digits
@@ -349,11 +348,3 @@ def replica_number(folder: Path) -> int | None:
     """N, for a folder nnfit/replica_N."""
     match = re.fullmatch(r"replica_(\d+)", folder.name)
     return int(match[1]) if match and folder.parent.name == "nnfit" else None
-
-
-def fit_provenance(files: InputFiles) -> Provenance | None:
-    """What a fit's runcard says of its data, if that is among the files."""
-    if FIT_RUNCARD not in files.paths:
-        return None
-    with reading(files.paths[FIT_RUNCARD]):
-        return Provenance.from_runcard(files.read(FIT_RUNCARD))
