@@ -38,11 +38,14 @@ def test_a_top_level_key_may_only_hold_anchors(definition, prior, run):
     ("text", "message"),
     [
         ("low: &low 0.01\nxmni: *low", "Unknown key 'xmni'"),
-        ("w: &w {fromula: a, of: {a: a.csv}}\nobservable: *w", "Did you mean 'formula'"),
+        ("w: &w {fromula: a, of: {a: a.csv}}\nobservable: *w\nactions_: [predictions_table]", "Did you mean 'formula'"),
         ("space: &space {flavors_: [g]}\ntemplate_text: '{@space plot_pdfs@}'", "Unknown key 'flavors_'"),
         ("observable: {formula: join(a, b), of: {a: a.csv, b: b.csv}}", "quotes round a formula that has a comma"),
         ("observable: {formula: a[0:2], of: {a: a.csv}}", "quotes round a formula that has square brackets"),
-        ("observable: {formula: W+/W-, of: {W+: a.csv, W-: b.csv}}", "cannot use the name 'W+'"),
+        (
+            "observable: {formula: W+/W-, of: {W+: a.csv, W-: b.csv}}\nactions_: [predictions_table]",
+            "cannot use the name 'W+'",
+        ),
         ("observables: [a.csv]\nsets: {small: {compress: prior, method: smpdf}}", "in the set's own definition"),
         ("template: update.md", "prior was not made here with `update`"),
     ],

@@ -272,3 +272,12 @@ def test_clusters(shown):
         assert drawn[column][0] == pytest.approx(replicas[int(member) - 1, 4, 1, 3], rel=1e-6)
         clusters.setdefault(cluster, []).append(sizes[int(member) - 1])
     assert sorted(clusters.values()) == [[1] * 4, [2] * 4, [4] * 4]
+
+
+def test_the_detailed_tables_are_views_of_the_one_by_family(sets):
+    keys = {"pdf": sets["subset"], "prior": sets["judged_prior"], "observables": [GG], "fidelity_scales": [30]}
+    whole = API.fidelity_by_family_table(**keys).iloc[0]
+    assert API.fidelity_summary_table(**keys).sigma.item() == pytest.approx(whole.flavours_rms)
+    *luminosities, observable = API.prediction_fidelity_table(**keys).itertuples()
+    assert (observable.sigma, observable.worst_sigma) == pytest.approx((whole.observables_rms, whole.observables_worst))
+    assert len(luminosities) == 3 and max(row.worst_sigma for row in luminosities) <= whole.luminosities_worst

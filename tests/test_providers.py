@@ -147,7 +147,7 @@ def wrapped(cached, other: OnlyForTypeCheckers = 0, count: int = 0): return cach
 
 def test_the_method_of_the_docs_is_in_the_help_and_keeps_its_quantiles(capsys):
     page = (Path(__file__).parent.parent / "docs/providers.md").read_text()
-    Path("mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-1])
+    Path("mine.py").write_text(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[-2])
     for topic, expected in {"sets": "gluon_quantiles", "gluon_quantiles": "ranked", "config": "is judged"}.items():
         assert main(["--help", topic, "-x", "mine.py"]) == 0 and expected in capsys.readouterr().out
     prior = synthetic.write_set("prior", 10)
@@ -177,3 +177,20 @@ import reportengine
 assert reportengine.collect is reportengine.resourcebuilder.collect and reportengine.__version__
 """
     subprocess.run([sys.executable, "-c", program], env=os.environ, check=True)
+
+
+def test_a_kind_of_observable_is_one_file(pdf, run, lhapdf_set):
+    documented = Path(__file__).parents[1].joinpath("docs/providers.md").read_text().partition("## Kinds of observable")
+    Path("mine.py").write_text(re.search(r"```python\n(.*?)```", documented[2], re.DOTALL)[1])
+    Path("points.txt").write_text("0.01\n0.2\n")
+    observable = {"formula": "2 * a", "of": {"a": {"gluon_at": "points.txt", "Q0": 30}}}
+    values = Api(["mine.py"]).prediction_values(pdf=pdf, observable=observable)
+    expected = [[2 * member.xfxQ(21, x, 30) for x in (0.01, 0.2)] for member in lhapdf_set(pdf).mkPDFs()]
+    np.testing.assert_allclose(values, expected, rtol=1e-10)
+
+    card = "pdf: small\nobservable: {gluon_at: points.txt}\nactions_: [predictions_table]"
+    assert "takes no 'gluon_at'" in run(card)[1]
+    assert run(card, "-x", "mine.py")[0] == 0 == run.command("rerun", "output", "-x", "mine.py")[0]
+    assert "points.txt" in Path("output/input/lockfile.yaml").read_text()
+    Path("mine.py").write_text(Path("mine.py").read_text().replace('"gluon_at"', '"formula"'))
+    assert "already a kind of observable marked by `formula`" in run(card, "-x", "mine.py")[1]

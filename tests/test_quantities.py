@@ -10,7 +10,7 @@ from scipy.optimize import approx_fprime
 
 from partonlab.api import API, InputError
 from partonlab.methods.compression import fidelity
-from partonlab.methods.compression.eigenvectors import Components, _loss, fitted_directions, turned
+from partonlab.methods.compression.eigenvectors import Components, _loss, best_rotated, fitted_directions
 from partonlab.methods.compression.families import Family
 from partonlab.methods.compression.quantities import (
     CHECKED,
@@ -133,7 +133,7 @@ def test_turning_mends_products_and_changes_no_covariance():
         return (1 + steps @ first) * (1 + steps @ second) - 1
 
     sigma = products(rng.normal(size=(100_000, 6))).std(axis=0)
-    directions = turned(np.eye(6), np.full(4, 0.25), lambda steps: products(steps) / sigma)
+    directions = best_rotated(np.eye(6), np.full(4, 0.25), lambda steps: products(steps) / sigma)
     before, after = (
         np.abs(np.linalg.norm(products(rows), axis=0) / sigma - 1).max() for rows in (np.eye(6), directions)
     )

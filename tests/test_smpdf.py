@@ -88,7 +88,7 @@ def test_a_table_gives_a_set_that_says_what_it_is_valid_for(run, caplog):
 def test_trials_do_not_go_back_to_the_prior(monkeypatch):
     synthetic.write_set("prior", values=synthetic.tables(41, spread=0.2))
     memo.results.clear()
-    calls = {"scan": 0, "_compute": 0}
+    calls = {"scan": 0, "compute": 0}
 
     def counted(owner, name):
         original = getattr(owner, name)
@@ -100,9 +100,9 @@ def test_trials_do_not_go_back_to_the_prior(monkeypatch):
         monkeypatch.setattr(owner, name, call)
 
     counted(StoredSet, "scan")
-    counted(Luminosity, "_compute")
+    counted(Luminosity, "compute")
     assert API.pdf(pdf={"compress": "prior", "method": "smpdf", "observables": [LUMINOSITY]}).errors.count > 1
-    assert calls["_compute"] >= 3 and calls["scan"] <= 2
+    assert calls["compute"] >= 3 and calls["scan"] <= 2
 
 
 def test_a_prior_that_one_wild_replica_makes_far_from_linear_is_refused():

@@ -1,20 +1,21 @@
-"""What the keys and checks of one run share: its inputs, its methods and its output folder."""
+"""What the keys and checks of one run share: its inputs, its methods and kinds of observable, and its output folder."""
 
 import inspect
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Protocol
 
-from partonlab import limits
+from partonlab import limits, observables
 from partonlab.actions._specs import DerivedSpec, GroupSpec, ObservableSpec, SetSpec, chosen_method, given_options
 from partonlab.engine.graph import leaves
-from partonlab.engine.registry import Registry, public_names
+from partonlab.engine.registry import Registry, modules_of, public_names
 from partonlab.engine.scope import Defaults, Scope
 from partonlab.errors import InputError, located
 from partonlab.methods.base import Default, Method
 from partonlab.methods.registry import METHODS, Methods
-from partonlab.observables.luminosity import Luminosity
+from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.finding import Finder
@@ -36,7 +37,8 @@ class OutputPaths(Protocol):
 class Context:
     finder: Finder
     output: OutputPaths
-    methods: Methods = METHODS
+    methods: Methods
+    observable_kinds: Sequence[type[Observable]]
     table_owners: dict[str, PdfSet] = field(default_factory=dict)  # by a table's fingerprint, the one set it serves
     _derived: dict[tuple[DerivedSpec, str], PdfSet] = field(default_factory=dict)
     _reads: dict[str, int] = field(default_factory=dict)
@@ -57,10 +59,10 @@ class Context:
             if isinstance(spec, SetSpec) and isinstance(spec.target, str) and spec.target not in names:
                 with located(spec.where):
                     self.finder.locate("set", spec.target, names)
-            elif isinstance(spec, ObservableSpec):
+            elif isinstance(spec, ObservableSpec) and isinstance(spec.written, Mapping):
                 with located(spec.where):
-                    for file in spec.files():
-                        self.finder.locate("file", file)
+                    if isinstance(spec.written.get("id"), str):
+                        self.finder.locate("file", spec.written["id"])
 
     def open_set(self, spec: SetSpec, scope: Scope, within: tuple[str, ...] = ()) -> PdfSet:
         target = spec.target
@@ -149,13 +151,6 @@ def limit(scope: Scope, key: str, value: float) -> Limit:
     return Limit(value, is_default=scope.depth(key) is None)
 
 
-def open_luminosity(scope: Scope) -> Luminosity:
-    sqrts = scope["sqrts"]
-    lowest = limit(scope, "mxmin", scope["mxmin"])
-    highest = Limit(scope["mxmax"] or sqrts / 3, is_default=scope["mxmax"] is None)
-    return Luminosity(scope["lumi_channel"], sqrts, scope["y_cut"], scope["nbins_m"], lowest, highest, scope["scale"])
-
-
 def _methods_of(module: ModuleType) -> list[Method]:
     """A module's public instances of Method, and an instance of each public subclass that has none.
 
@@ -177,3 +172,16 @@ def _methods_of(module: ModuleType) -> list[Method]:
 def methods_for(registry: Registry) -> Methods:
     """Every method that a runcard can name, given the modules that `registry` was extended with."""
     return METHODS.extended(method for module in registry.extensions for method in _methods_of(module))
+
+
+def observable_kinds_for(registry: Registry) -> list[type[Observable]]:
+    """Every kind of observable that a runcard can ask for: those of the modules in `observables/`, then the user's."""
+    kinds: list[type[Observable]] = []
+    for module in (*modules_of(observables), *registry.extensions):
+        for kind in public_names(module).values():
+            is_observable = isinstance(kind, type) and issubclass(kind, Observable) and kind is not Observable
+            if is_observable and kind.__module__ == module.__name__ and "open" in vars(kind):
+                if kind.marker and kind.marker in [other.marker for other in kinds]:
+                    raise InputError(f"There is already a kind of observable marked by `{kind.marker}`. Rename yours.")
+                kinds.append(kind)
+    return kinds

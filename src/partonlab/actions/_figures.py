@@ -8,7 +8,7 @@ import numpy as np
 from partonlab.actions._tables import without_uncertainty
 from partonlab.arrays import Array, ratio
 from partonlab.errors import InputError, did_you_mean
-from partonlab.plots.description import Bundle, Curve, Plot
+from partonlab.plots.description import Curve, MemberCurves, Plot
 from partonlab.plots.series import Axes, Bands, per_flavour
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Points
@@ -65,13 +65,13 @@ def band_remarks(pdfs: Sequence[PdfSet]) -> str:
     return "".join(varied) + without_uncertainty(pdfs)
 
 
-def members_bundle(pdf: PdfSet, position: int, x: Array, values: Array) -> list[Bundle]:
+def members_bundle(pdf: PdfSet, position: int, x: Array, values: Array) -> list[MemberCurves]:
     """The replicas or error members among `values` [member, x]; nothing if the set has none."""
     count = pdf.errors.count
-    return [Bundle(pdf.label, x, pdf.errors.core(values), np.arange(1, count + 1), position)] if count else []
+    return [MemberCurves(pdf.label, x, pdf.errors.core(values), np.arange(1, count + 1), position)] if count else []
 
 
-def members_and_centres(pdfs: Sequence[PdfSet], x: Array, values: Sequence[Array]) -> list[Curve | Bundle]:
+def members_and_centres(pdfs: Sequence[PdfSet], x: Array, values: Sequence[Array]) -> list[Curve | MemberCurves]:
     """Every member of each set, under their central values. `values` holds [member, x] for each set."""
     members = []
     centres = []
@@ -90,8 +90,8 @@ def band_figures(
     """
     x = compared.points.x
 
-    def layers(row: int) -> list[Curve | Bundle]:
-        found: list[Curve | Bundle] = []
+    def layers(row: int) -> list[Curve | MemberCurves]:
+        found: list[Curve | MemberCurves] = []
         for position, pdf in enumerate(compared.pdfs):
             values = compared.values[position][:, row]
             bundle = members_bundle(pdf, position, x, values) if position in as_members else []
@@ -112,7 +112,7 @@ def band_figures(
 def member_figures(compared: Compared, axes: Axes, what: str = "") -> list[Plot]:
     """One figure a flavour, with every member of each set."""
 
-    def layers(row: int) -> list[Curve | Bundle]:
+    def layers(row: int) -> list[Curve | MemberCurves]:
         return members_and_centres(compared.pdfs, compared.points.x, [own[:, row] for own in compared.values])
 
     return per_flavour(

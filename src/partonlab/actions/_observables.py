@@ -1,60 +1,78 @@
-"""Opening the observables that a runcard names."""
+"""Opening the observables that a runcard names, each by its own kind."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from partonlab import memo
-from partonlab.actions._context import context_of, open_luminosity
-from partonlab.actions._specs import LUMINOSITY_KEYS, ObservableSpec
+from partonlab import limits, parsers
+from partonlab.actions._context import context_of
+from partonlab.actions._specs import ObservableSpec, observable_spec
 from partonlab.engine.scope import Scope
-from partonlab.errors import PlacedDict, located, place
+from partonlab.errors import InputError, PlacedDict, place
+from partonlab.files import InputFiles
 from partonlab.observables.base import Observable
-from partonlab.observables.formula import FormulaObservable
-from partonlab.observables.pineappl_grid import PineapplGrid
-from partonlab.observables.prediction_table import MemberTable, PredictionTable, read_table
-from partonlab.sets.finding import Finder
+from partonlab.observables.prediction_table import PredictionTable, is_table_in_memory
+from partonlab.parsers import BadValue, entry, require_keys
+from partonlab.sets.base import PdfSet
+
+
+@dataclass(frozen=True)
+class _RunInputs:
+    """The `Inputs` of an observable that is used in `scope`, and lies within `depth` others."""
+
+    scope: Scope
+    depth: int = 0
+
+    @property
+    def table_owners(self) -> dict[str, PdfSet]:
+        return context_of(self.scope).table_owners
+
+    def file(self, name: str) -> InputFiles:
+        return context_of(self.scope).finder.open_file(name)
+
+    def observable(self, written: Any, where: str | None) -> Observable:
+        if self.depth >= limits.NESTING:
+            raise InputError(f"Observables are within one another more than {limits.NESTING} deep.", where=where)
+        spec = parsers.parse("observable", observable_spec, written, where)
+        return replace(self, depth=self.depth + 1).opened(replace(spec, where=where))
+
+    def keys(self, own: Mapping[str, Any]) -> Scope:
+        arguments: Any = PlacedDict()
+        arguments.update({key: value for key, value in own.items() if key != "label"})
+        arguments.places = {key: place(own, key) for key in arguments}
+        return self.scope.with_arguments(arguments)
+
+    def opened(self, spec: ObservableSpec) -> Observable:
+        if isinstance(spec.written, Observable):
+            return spec.written
+        observable: Observable = parsers.parse("observable", self._of_its_kind, spec.written, spec.where)
+        return observable
+
+    def _of_its_kind(self, written: Mapping[str, Any]) -> Observable:
+        kind = self._kind(written)
+        require_keys(written, (*filter(None, [kind.marker]), *kind.other_keys, "label"), "An observable of this kind")
+        label = entry(written, "label", parsers.text)
+        observable = kind.open(written, self)
+        return observable.labelled(label) if label else observable
+
+    def _kind(self, written: Mapping[str, Any]) -> type[Observable]:
+        """The one whose marker is given, or else the one that recognises the file. Any other file is a table."""
+        kinds = context_of(self.scope).observable_kinds
+        for kind in kinds:
+            if kind.marker and written.get(kind.marker) is not None:
+                return kind
+        if written.get("id") is None:
+            markers = [kind.marker for kind in kinds if kind.marker]
+            require_keys(
+                written, ("id", *markers, *(key for kind in kinds for key in kind.other_keys), "label"), "An observable"
+            )
+            raise BadValue(f"a file, {{id: FILE}}, or a mapping with one of the keys {', '.join(markers)}")
+        if is_table_in_memory(written["id"]):
+            return PredictionTable
+        files = self.file(entry(written, "id", parsers.text))
+        return next((kind for kind in kinds if kind.recognises(files)), PredictionTable)
 
 
 def open_observable(spec: ObservableSpec, scope: Scope) -> Observable:
-    """The grid, table, luminosity or formula that a spec names."""
-    with located(spec.where):
-        observable = _unlabelled(spec, scope)
-    return observable.labelled(spec.label) if spec.label else observable
-
-
-def _unlabelled(spec: ObservableSpec, scope: Scope) -> Observable:
-    context = context_of(scope)
-    if isinstance(spec.target, Observable):
-        return spec.target
-    if spec.luminosity is not None:
-        return open_luminosity(scope.with_arguments(_luminosity_keys(spec.luminosity)))
-    if spec.formula is not None:
-        parts = {name: open_observable(part, scope) for name, part in spec.parts.items()}
-        return FormulaObservable(spec.formula, parts, spec.label, spec.formula_where)
-    if spec.target is None:
-        tables: dict[str | None, MemberTable] = {
-            name: _table(table, context.finder) for name, table in spec.tables.items()
-        }
-        return PredictionTable(tables, context.table_owners)
-    if isinstance(spec.target, str):
-        files = context.finder.open_file(spec.target)
-        if PineapplGrid.recognises(files):
-            return PineapplGrid(files)
-    return PredictionTable({None: _table(spec.target, context.finder)}, context.table_owners)
-
-
-def _table(table: str | MemberTable, finder: Finder) -> MemberTable:
-    """A file is read once, however many tasks use it."""
-    if isinstance(table, MemberTable):
-        return table
-    files = finder.open_file(table)
-    return memo.results.remember((files.fingerprint, "table"), lambda: read_table(files))
-
-
-def _luminosity_keys(written: Any) -> PlacedDict:
-    """The keys of a luminosity without its label, each still with its line."""
-    keys: Any = PlacedDict()
-    for key in LUMINOSITY_KEYS:
-        if key in written:
-            keys[key] = written[key]
-            keys.places[key] = place(written, key)
-    return keys  # type: ignore[no-any-return]
+    """The grid, table, luminosity, formula or other observable that a spec names."""
+    return _RunInputs(scope).opened(spec)

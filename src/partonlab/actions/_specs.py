@@ -1,11 +1,10 @@
 """Sets as a runcard spells them, before anything is opened: names, labels, and the derived sets of `sets:`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
-from partonlab import formulas, limits, parsers
+from partonlab import parsers
 from partonlab.engine.registry import Key, aliases_of
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.scope import Defaults, from_marker
@@ -13,14 +12,12 @@ from partonlab.errors import InputError, located, nearest, place
 from partonlab.methods.base import OPERATIONS, Default, Method
 from partonlab.methods.registry import Methods
 from partonlab.observables.base import Observable
-from partonlab.observables.formula import FUNCTIONS
-from partonlab.observables.prediction_table import MemberTable, is_table_in_memory, table_in_memory
+from partonlab.observables.prediction_table import is_table_in_memory
 from partonlab.parsers import BadValue, entry, parse, require_keys
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Operation
 from partonlab.sets.fits.pairing import MODES
 
-LUMINOSITY_KEYS = ("lumi_channel", "sqrts", "y_cut", "nbins_m", "mxmin", "mxmax", "scale")
 pairing_mode = parsers.choice(MODES)
 
 
@@ -43,22 +40,12 @@ class GroupSpec:
     where: str | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ObservableSpec:
-    """One of: a grid or a table, a table for each set, a luminosity, or a formula of other observables."""
+    """Its kind is chosen when it is opened, since `-x` modules can add kinds."""
 
-    target: str | MemberTable | Observable | None = None  # a file; or from Python a table or an observable itself
-    tables: Mapping[str, str | MemberTable] = field(default_factory=dict)
-    luminosity: Any = None  # its own keys, over those of the namespace
-    formula: formulas.Formula | None = None
-    formula_where: str | None = None
-    parts: Mapping[str, "ObservableSpec"] = field(default_factory=dict)  # those that the formula names
-    label: str | None = None
+    written: Mapping[str, Any] | Observable  # the runcard's own mapping, or from Python an observable itself
     where: str | None = None
-
-    def files(self) -> list[str]:
-        """The files that it names itself."""
-        return [file for file in (self.target, *self.tables.values()) if isinstance(file, str)]
 
 
 def placed_list(name: str, parser: parsers.Parser, fewest: int = 1, most: int = 1000) -> parsers.Parser:
@@ -105,60 +92,15 @@ def groups_parser(name: str, group: parsers.Parser) -> parsers.Parser:
     return parser
 
 
-def _file_or_table(value: Any) -> str | MemberTable:
-    return table_in_memory(value) if is_table_in_memory(value) else parsers.text(value)
-
-
-def observable_spec(value: Any, depth: int = 0) -> ObservableSpec:
-    """`depth` counts the formulas that it is within."""
-    if isinstance(value, Observable):
-        return ObservableSpec(value)
-    if not isinstance(value, Mapping):
-        return ObservableSpec(_file_or_table(value))
-    label = entry(value, "label", parsers.text)
-    if "lumi_channel" in value:
-        require_keys(value, (*LUMINOSITY_KEYS, "label"), "A luminosity")
-        return ObservableSpec(luminosity=value, label=label)
-    if "formula" in value and any(str(key).endswith(")") and value[key] is None for key in value):
-        # YAML has ended the formula at a comma, and taken the rest for a key.
+def observable_spec(value: Any) -> ObservableSpec:
+    """A lone file, array or DataFrame is short for {id: …}."""
+    if not isinstance(value, Observable | Mapping):
+        return ObservableSpec({"id": value if is_table_in_memory(value) else parsers.text(value)})
+    if isinstance(value, Mapping) and any(str(key).endswith(")") and value[key] is None for key in value):
+        # YAML has ended a formula at a comma, and taken the rest for a key.
         message = 'Within { }, put quotes round a formula that has a comma, as in {formula: "join(a, b)", …}.'
         raise InputError(message, where=place(value, "formula"))
-    require_keys(value, ("id", "tables", "lumi_channel", "formula", "of", "label"), "An observable")
-
-    given = {key for key in value if key != "label" and value[key] is not None}
-    if given == {"id"}:
-        return ObservableSpec(entry(value, "id", _file_or_table), label=label)
-    if given == {"tables"} and _is_filled_mapping(value["tables"]):
-        tables = value["tables"]
-        by_set = {str(name): parse(str(name), _file_or_table, tables[name], place(tables, name)) for name in tables}
-        return ObservableSpec(tables=by_set, label=label)
-    if given == {"formula", "of"} and _is_filled_mapping(value["of"]):
-        return replace(_formula_spec(value, depth), label=label)
-    raise BadValue("a file, {id: FILE}, {tables: {SET: FILE}}, {lumi_channel: …} or {formula: …, of: {NAME: FILE}}")
-
-
-def _is_filled_mapping(value: Any) -> bool:
-    return isinstance(value, Mapping) and len(value) > 0
-
-
-def _formula_spec(value: Mapping[str, Any], depth: int) -> ObservableSpec:
-    """Entries of `of` that the formula does not name are left unopened, so that formulas can share one `of`."""
-    where = place(value, "formula")
-    if depth >= limits.NESTING:
-        raise InputError(f"Formulas are within one another more than {limits.NESTING} deep.", where=where)
-    operands = value["of"]
-    for name in map(str, operands):
-        if not name.isidentifier() and name in str(value["formula"]):
-            message = f"A formula cannot use the name '{name}'. Write it with letters, digits and _, as in Wp or w_1."
-            raise InputError(message, where=place(operands, name))
-    with located(where):
-        formula = formulas.parse(entry(value, "formula", parsers.text), list(map(str, operands)), list(FUNCTIONS))
-    parts = {}
-    for name in formula.names:
-        line = place(operands, name)
-        part = parse(name, partial(observable_spec, depth=depth + 1), operands.get(name), line)
-        parts[name] = replace(part, where=line)
-    return ObservableSpec(formula=formula, formula_where=where, parts=parts)
+    return ObservableSpec(value)
 
 
 def observables_spec(value: Any) -> list[Any]:

@@ -3,7 +3,7 @@
 `pdf` is the reduced set. Its prior is the set that it was compressed from, or `prior`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,21 +16,21 @@ from partonlab.actions._limits import require_scales
 from partonlab.actions._specs import set_spec
 from partonlab.actions.comparison import plot_pdfs
 from partonlab.actions.predictions import plot_predictions
-from partonlab.arrays import Array, evenly, ratio
-from partonlab.engine.registry import Key, collect, production
+from partonlab.arrays import Array, evenly
+from partonlab.engine.registry import Key, collect, production, revision
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.methods.base import COMPRESS
 from partonlab.methods.compression import error_function, families, fidelity, quantities, sampled_points
 from partonlab.methods.compression.base import Compression, stretch
-from partonlab.methods.compression.families import Family
+from partonlab.methods.compression.families import Family, Landmark
 from partonlab.methods.compression.fidelity import MEASURES, Errors, Judgement, Summary
-from partonlab.methods.compression.quantities import JUDGED_XMAX, FlavourScan, Survey, unseen_x
+from partonlab.methods.compression.quantities import JUDGED_XMAX, FlavourScan, Survey
 from partonlab.observables import integrals
 from partonlab.observables.base import Observable
 from partonlab.observables.luminosity import Luminosity
 from partonlab.parsers import integer, list_of, number
-from partonlab.plots.description import Bundle, Curve, Panel, Panels, Plot
+from partonlab.plots.description import Curve, MemberCurves, Panel, Panels, Plot
 from partonlab.plots.options import as_panels
 from partonlab.plots.series import Axes, Bands, at_scale, binned, over_bins, over_x, per_flavour
 from partonlab.report.blocks import Note, table
@@ -149,6 +149,11 @@ def _judge(reduction: Reduction, observables: Sequence[Observable], sqrts: float
     if not observables:
         observables, extrapolate = _own_observables(reduction)
     return fidelity.judge(reduction.reduced, reduction.prior, reduction.scales, sqrts, observables, extrapolate)
+
+
+def _judge_survey(reduction: Reduction, sqrts: float) -> Judgement:
+    """On flavours and luminosities alone."""
+    return fidelity.judge(reduction.reduced, reduction.prior, reduction.scales, sqrts)
 
 
 def _seen_observables(reduction: Reduction, judgement: Judgement) -> list[Observable]:
@@ -376,12 +381,12 @@ _CAPTION = (
     "σ of each set over its prior's σ and, below, the shift of its central value in units of the prior's σ. "
     "There is a gap where the prior has no uncertainty, or where a denominator nears zero."
 )
-# Of the list of quantities: a series's name, the name and title of its panel, and the label and scale of its x axis.
-_COLLIDER_PANELS = (
-    ("the total $gg$ luminosity", "lumi_gg", "$gg$ luminosity", "$M$ (GeV)", "log"),
-    ("the total $Z$ luminosity", "lumi_Z", r"$q\bar{q} \to Z$ luminosity", "$M$ (GeV)", "log"),
-    ("the charge ratio of $W$ leptons", "W_leptons", r"$W^+/W^-$ leptons", r"$\eta$", "linear"),
-)
+# The name and title of each panel, and the label and scale of its x axis.
+_COLLIDER_PANELS = {
+    Landmark.GG: ("lumi_gg", "$gg$ luminosity", "$M$ (GeV)", "log"),
+    Landmark.QQBAR: ("lumi_Z", r"$q\bar{q} \to Z$ luminosity", "$M$ (GeV)", "log"),
+    Landmark.W_CHARGE_RATIO: ("W_leptons", r"$W^+/W^-$ leptons", r"$\eta$", "linear"),
+}
 # Axes never show less than this much, so that a faithful set looks flat.
 _LEAST_SIGMA_RANGE = 0.05
 _LEAST_SHIFT_RANGE = 0.1
@@ -445,15 +450,15 @@ def _flavour_plots(reductions: Sequence[Reduction], window: Window, axes: Axes) 
 
 def _collider_plots(reductions: Sequence[Reduction], sqrts: float, axes: Axes) -> list[Plot]:
     """Those of _COLLIDER_PANELS that the sets have."""
-    judgements = [fidelity.judge(each.reduced, each.prior, each.scales, sqrts) for each in reductions]
+    judgements = [_judge_survey(reduction, sqrts) for reduction in reductions]
     plots = []
-    for series_name, name, title, xlabel, xscale in _COLLIDER_PANELS:
+    for landmark, (name, title, xlabel, xscale) in _COLLIDER_PANELS.items():
         pairs = []
         for position, (reduction, judgement) in enumerate(zip(reductions, judgements, strict=True)):
-            for row, block in enumerate(judgement.quantities.blocks):
-                if block.name == series_name and block.kept.any():
-                    label = reduction.reduced.label
-                    pairs.append(_curves(position, label, block.coordinates, *_of_series(judgement, row)))
+            row = judgement.quantities.position_of(landmark)
+            if row is not None and judgement.quantities.about(landmark).any():
+                x = judgement.quantities.blocks[row].coordinates
+                pairs.append(_curves(position, reduction.reduced.label, x, *_of_series(judgement, row)))
         if pairs:
             ratios, shifts = zip(*pairs, strict=True)
             heading = f"{title}, {sqrts / 1000:g} TeV"
@@ -464,14 +469,12 @@ def _collider_plots(reductions: Sequence[Reduction], sqrts: float, axes: Axes) -
 
 def _observable_plot(reductions: Sequence[Reduction], observable: Observable, axes: Axes, extrapolate: bool) -> Plot:
     observable = observable.on([pdf for each in reductions for pdf in (each.prior, each.reduced)], extrapolate)
+    bins = observable.bins
     pairs = []
     for position, reduction in enumerate(reductions):
-        prior = Summary(reduction.prior.errors, observable.values(reduction.prior, extrapolate))
-        reduced = Summary(reduction.reduced.errors, observable.values(reduction.reduced, extrapolate))
-        sigma_ratio = ratio(reduced.sigma, prior.sigma)
-        shift = fidelity.cleaned(ratio(reduced.central - prior.central, prior.sigma))
-        label = reduction.reduced.label
-        pairs.append(_curves(position, label, observable.bins.centres, sigma_ratio, shift, **binned(observable.bins)))
+        measured = quantities.measure(reduction.prior, Survey((), (), ()), [observable], extrapolate)
+        numbers = _of_series(Judgement.of(measured, reduction.prior, reduction.reduced), 0)
+        pairs.append(_curves(position, reduction.reduced.label, bins.centres, *numbers, **binned(bins)))
     ratios, shifts = zip(*pairs, strict=True)
     return _with_shifts(over_bins(observable, observable.name, _CAPTION, _SIGMA_LABEL, ratios, axes), shifts)
 
@@ -491,7 +494,7 @@ def plot_prediction_sigma_ratios(
     return [_observable_plot(reductions, observable, axes, extrapolate) for observable in observables]
 
 
-# --- Judging reduced sets in detail. `pdf` is the reduced set; its prior is the set it was compressed from, or `prior`.
+# --- Further views of the same judgement: by scale, by size and by observable.
 
 
 reductions = collect("reduction", ("pdfs",))
@@ -511,17 +514,12 @@ _AXIS_LABELS = {
 _SET_COLUMNS: list[Label | Number] = [Label("set", "Set"), Label("size", "Size")]
 _SCALE_COLUMN = Label("Q", "$Q$ (GeV)")
 _LEAST_LUMINOSITY_SCALE = 20.0  # in GeV: a set that ends below it has no luminosities to show
+_LUMINOSITY_ROWS: dict[Hashable, tuple[str, str]] = {
+    Landmark.GG: ("lumi_gg", "$gg$ luminosity"),
+    Landmark.GQ: ("lumi_gq", "$gq$ luminosity"),
+    Landmark.QQBAR: ("lumi_Z", r"$q\bar{q} \to Z$ luminosity"),
+}
 _GREY = 7  # a position in the style's cycle of colours
-
-
-def _summaries(reduction: Reduction, q: float) -> tuple[Summary, Summary]:
-    """The prior and the reduced set, for every parton up to b at x that no optimiser sees."""
-    x = unseen_x(reduction.domain)
-    elements = sampled_points.partons(reduction.prior, heaviest=5)
-    prior = sampled_points.evaluate(reduction.prior, elements, x, [q])
-    reduced = sampled_points.evaluate(reduction.reduced, elements, x, [q])
-    kept = sampled_points.informative(reduction.prior, prior)
-    return Summary(reduction.prior.errors, prior[:, kept]), Summary(reduction.reduced.errors, reduced[:, kept])
 
 
 def _beside_random(prior: Summary, reduced: Summary, trials: int, seed: int) -> dict[str, dict[str, float]]:
@@ -534,12 +532,14 @@ def _beside_random(prior: Summary, reduced: Summary, trials: int, seed: int) -> 
     }
 
 
-def fidelity_table(reduction: Reduction, random_subsets: int, seed: int) -> pd.DataFrame:
+@revision(2)
+def fidelity_table(reduction: Reduction, sqrts: float, random_subsets: int, seed: int) -> pd.DataFrame:
     """RMS errors of means, σ, skewness, kurtosis and correlations, beside those of random subsets of the same size."""
+    judgement = _judge_survey(reduction, sqrts)
     rows = [
         {"Q": q, "measure": measure} | errors
         for q in reduction.scales
-        for measure, errors in _beside_random(*_summaries(reduction, q), random_subsets, seed).items()
+        for measure, errors in _beside_random(*judgement.flavours_at(q), random_subsets, seed).items()
     ]
     caption = (
         f"RMS errors of the flavours of {reduction.reduced.label} against {reduction.prior.label}, at x that no "
@@ -554,12 +554,13 @@ def fidelity_table(reduction: Reduction, random_subsets: int, seed: int) -> pd.D
     return table(rows, caption, show)
 
 
-def fidelity_summary_table(reductions: list[Reduction]) -> pd.DataFrame:
+@revision(2)
+def fidelity_summary_table(reductions: list[Reduction], sqrts: float) -> pd.DataFrame:
     """Those errors for all of `pdfs`, one row a set and scale."""
     rows = []
     for reduction in reductions:
         for q in reduction.scales:
-            errors = fidelity.errors_against(*_summaries(reduction, q))
+            errors = fidelity.errors_against(*_judge_survey(reduction, sqrts).flavours_at(q))
             rows.append(reduction.about | {"Q": q} | dict(zip(MEASURES, errors, strict=True)))
     show = [
         *_SET_COLUMNS,
@@ -612,15 +613,17 @@ def _at_other_sizes(reduced: PdfSet) -> dict[int, PdfSet]:
     }
 
 
-def plot_fidelity_by_size(reduction: Reduction, random_subsets: int, seed: int) -> list[Plot]:
+@revision(2)
+def plot_fidelity_by_size(reduction: Reduction, sqrts: float, random_subsets: int, seed: int) -> list[Plot]:
     """The errors of the same method at other sizes, against random subsets, at the highest of `fidelity_scales`."""
     reduced = reduction.reduced
     q = max(reduction.scales)
     made = {reduced.errors.count: reduced} | _at_other_sizes(reduced)
     sizes = sorted(made)
-    prior, _ = _summaries(reduction, q)
+    parts = [_judge_survey(replace(reduction, reduced=made[size]), sqrts).flavours_at(q) for size in sizes]
+    prior, _ = parts[0]
     # [size, measure], and [size, percentile, measure].
-    errors = np.array([fidelity.errors_against(*_summaries(replace(reduction, reduced=made[n]), q)) for n in sizes])
+    errors = np.array([fidelity.errors_against(*part) for part in parts])
     by_chance = np.array([fidelity.random_subset_errors(prior, size, random_subsets, seed) for size in sizes])
 
     x = np.array(sizes, float)
@@ -640,23 +643,28 @@ def plot_fidelity_by_size(reduction: Reduction, random_subsets: int, seed: int) 
     return plots
 
 
-def _luminosities(reduction: Reduction, sqrts: float) -> list[Observable]:
-    """gg, gq and qq̄ at 12 masses, if the sets reach high enough."""
+def _gluon_luminosity(reduction: Reduction, sqrts: float) -> list[Observable]:
+    """At 12 masses, if the sets reach high enough."""
     if reduction.domain.qmax <= _LEAST_LUMINOSITY_SCALE:
         return []
-    lightest = Limit(10, is_default=True)
-    heaviest = Limit(sqrts / 3, is_default=True)
-    return [Luminosity(channel, sqrts, None, 12, lightest, heaviest, "log") for channel in ("gg", "gq", "qqbar")]
+    return [Luminosity("gg", sqrts, None, 12, Limit(10, is_default=True), Limit(sqrts / 3, is_default=True), "log")]
 
 
-def _described(observable: Observable, name: str) -> str:
-    """The observable's name or label, with a luminosity's range of masses."""
-    if not isinstance(observable, Luminosity):
-        return name
-    masses = observable.bins.centres
-    return f"{name}, {masses[0]:.0f} to {masses[-1]:.0f} GeV"
+def _judged_predictions(judgement: Judgement) -> Iterator[tuple[Hashable, str, str]]:
+    """The subject, name and label of three of its luminosities, with their range of masses, and of its observables."""
+    for block in judgement.quantities.blocks:
+        if block.subject in _LUMINOSITY_ROWS and block.kept.any():
+            masses = block.coordinates[block.kept]
+            name, label = (
+                f"{text}, {masses[0]:.0f} to {masses[-1]:.0f} GeV" for text in _LUMINOSITY_ROWS[block.subject]
+            )
+            yield block.subject, name, label
+    for observable in judgement.quantities.observables:
+        if judgement.quantities.about(observable.fingerprint).any():
+            yield observable.fingerprint, observable.name, observable.label
 
 
+@revision(2)
 def prediction_fidelity_table(
     reductions: list[Reduction],
     observables: list[Observable],
@@ -664,22 +672,20 @@ def prediction_fidelity_table(
     extrapolate: bool,
     random_subsets: int,
     seed: int,
-) -> pd.DataFrame:
+) -> pd.DataFrame | None:
     """RMS errors of the mean and σ of three luminosities and of the `observables`, beside those of random subsets."""
     rows = []
     labels = {}
     for reduction in reductions:
-        for observable in (*_luminosities(reduction, sqrts), *observables):
-            fitted, (of_prior, of_reduced) = observable.for_sets([reduction.prior, reduction.reduced], extrapolate)
-            prior = Summary(reduction.prior.errors, of_prior)
-            reduced = Summary(reduction.reduced.errors, of_reduced)
-            errors = _beside_random(prior, reduced, random_subsets, seed)
-            row = reduction.about | {"observable": _described(fitted, fitted.name)}
-            labels[row["observable"]] = _described(fitted, fitted.label)
+        judgement = _judge(reduction, observables, sqrts, extrapolate)
+        for subject, name, label in _judged_predictions(judgement):
+            errors = _beside_random(*judgement.part(subject), random_subsets, seed)
+            row = reduction.about | {"observable": name}
+            labels[name] = label
             for measure in ("mean", "sigma"):
                 row[measure] = errors[measure]["error"]
                 row[f"random_{measure}"] = errors[measure]["random_median"]
-            row["worst_sigma"] = pd.Series(np.abs(ratio(reduced.sigma, prior.sigma) - 1)).max()
+            row["worst_sigma"] = Errors.of(judgement.sigma_errors[judgement.quantities.about(subject)]).worst
             rows.append(row)
     show = [
         *_SET_COLUMNS,
@@ -690,6 +696,8 @@ def prediction_fidelity_table(
         Number("random_sigma", "Random subsets", percent=True, decimals=1),
     ]
     caption = "RMS errors of predictions over bins (for σ, the RMS / the worst), beside the median for random subsets."
+    if not rows:
+        return None
     return table(rows, caption, show)
 
 
@@ -728,7 +736,7 @@ def plot_predictions_against_prior(
     """The `observables`, or else the gg luminosity, as ratios to the prior."""
     sets = [reduction.prior, reduction.reduced]
     plots = []
-    for observable in observables or _luminosities(reduction, sqrts)[:1]:
+    for observable in observables or _gluon_luminosity(reduction, sqrts):
         plot = plot_predictions(observable, sets, 0, Bands(), axes, extrapolate)
         plots.append(replace(plot, name=observable.name))
     return plots
@@ -744,9 +752,9 @@ def plot_clusters(pdf: PdfSet, window: Window, axes: Axes) -> list[Plot] | Note:
     values: Array = prior.errors.core(points.values(prior))  # [replica, flavour, x]
     groups = [np.flatnonzero(clusters == cluster) for cluster in range(pdf.errors.count)]
 
-    def bundles(row: int) -> list[Bundle]:
+    def bundles(row: int) -> list[MemberCurves]:
         return [
-            Bundle(f"cluster {number + 1}", points.x, values[replicas, row], replicas + 1, number)
+            MemberCurves(f"cluster {number + 1}", points.x, values[replicas, row], replicas + 1, number)
             for number, replicas in enumerate(groups)
         ]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from partonlab import limits
-from partonlab.actions._context import limit, open_luminosity
+from partonlab.actions._context import limit
 from partonlab.actions._figures import members_and_centres
 from partonlab.actions._tables import variation_numbers
 from partonlab.actions.predictions import (
@@ -19,7 +19,7 @@ from partonlab.engine.registry import Key, production
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.observables.base import Observable
-from partonlab.observables.luminosity import CHANNELS, LuminosityMap
+from partonlab.observables.luminosity import CHANNELS, Luminosity, LuminosityMap
 from partonlab.parsers import alone, boolean, choice, integer, list_of, number, only, optional
 from partonlab.plots.description import ColourMap, Curve, Panels, Plot
 from partonlab.plots.series import Axes, Bands, divided, over_bins, suitable_scale
@@ -69,7 +69,7 @@ def luminosity(
     scale: str,
 ) -> Observable:
     """The keys are named so that they are checked and documented; an `observable` reads the same ones."""
-    return open_luminosity(scope)
+    return Luminosity.of(scope)
 
 
 @production

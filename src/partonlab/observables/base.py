@@ -1,9 +1,9 @@
 """What every observable offers: one prediction for each member and bin."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from partonlab import memo
 from partonlab.arrays import Array
 from partonlab.bins import Bins
 from partonlab.errors import InputError
+from partonlab.files import InputFiles
 from partonlab.labels import Labelled
 from partonlab.sets.base import PdfSet
 
@@ -22,23 +23,65 @@ class ScaleFactors(NamedTuple):
     factorisation: float
 
 
+class Keys(Protocol):
+    """The keys of the runcard that are in force at some place in it."""
+
+    def __getitem__(self, name: str) -> Any: ...
+
+    def has(self, name: str) -> bool:
+        """Whether the runcard gives the key, which otherwise has its default."""
+
+
+class Inputs(Protocol):
+    """What a run offers to an observable that is being opened."""
+
+    @property
+    def table_owners(self) -> dict[str, PdfSet]:
+        """By a table's fingerprint, the one set that it serves."""
+
+    def file(self, name: str) -> InputFiles:
+        """A file, which is sought like any input, and whose checksum goes into the archive."""
+
+    def observable(self, written: Any, where: str | None) -> "Observable":
+        """Another observable, as the runcard spells it at the line `where`."""
+
+    def keys(self, own: Mapping[str, Any]) -> Keys:
+        """The keys in force where the observable is used, under its `own`."""
+
+
 class Observable(Labelled, ABC):
-    """A light handle, like a set. Call `on` first, and take the bins and values from what it gives."""
+    """A light handle, like a set. Call `on` first, and take the bins and values from what it gives.
+
+    A subclass with an `open` of its own is a kind that runcards can ask for. docs/providers.md shows how to add one.
+    """
+
+    marker: ClassVar[str | None] = None  # the key that asks for this kind, in the runcard's mapping
+    other_keys: ClassVar[tuple[str, ...]] = ()  # those that the mapping may have besides it and `label`
 
     fingerprint: str  # equal only for observables with equal values
     is_tabulated = False  # whether it comes, wholly or in part, from a table and not from the PDFs
     is_remembered = True  # whether its values are worth keeping in the memo
 
-    @abstractmethod
+    @staticmethod
+    def recognises(files: InputFiles) -> bool:
+        """Whether a file that the runcard names with no marker, as `FILE` or `{id: FILE}`, is of this kind."""
+        return False
+
+    @staticmethod
+    def open(written: Mapping[str, Any], inputs: Inputs) -> "Observable":
+        """The observable that a mapping of the runcard asks for."""
+        raise NotImplementedError
+
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "Observable":
         """The observable as it applies to these sets, after the checks that need no heavy work."""
+        return self
 
     @property
     @abstractmethod
     def bins(self) -> Bins: ...
 
     @abstractmethod
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+    def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, bin], computed afresh."""
 
     def bin_scales(self) -> Array:
@@ -52,9 +95,9 @@ class Observable(Labelled, ABC):
     def values(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, bin]. The caller may change the array."""
         if not self.is_remembered:
-            return self._compute(pdf, extrapolate).copy()
+            return self.compute(pdf, extrapolate).copy()
         key = (self.fingerprint, pdf.fingerprint, extrapolate)
-        return memo.results.remember(key, lambda: self._compute(pdf, extrapolate)).copy()
+        return memo.results.remember(key, lambda: self.compute(pdf, extrapolate)).copy()
 
     def for_sets(self, sets: Sequence[PdfSet], extrapolate: bool) -> tuple["Observable", list[Array]]:
         """The observable as it applies to these sets, and the values of each."""

@@ -9,12 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from partonlab import limits
+from partonlab import formulas, limits, parsers
 from partonlab.arrays import Array
 from partonlab.bins import PART, Bins, Dimension
-from partonlab.errors import InputError
+from partonlab.errors import InputError, located, place
 from partonlab.formulas import Formula
-from partonlab.observables.base import Observable, ScaleFactors
+from partonlab.observables.base import Inputs, Observable, ScaleFactors
+from partonlab.parsers import BadValue, entry
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 
@@ -246,6 +247,8 @@ FUNCTIONS: dict[str, Callable[..., Histogram]] = {"sum": total, "integral": inte
 class FormulaObservable(Observable):
     """`parts` has an observable for each name in the formula. `where` is the formula's line, for messages."""
 
+    marker = "formula"
+    other_keys = ("of",)
     is_remembered = False  # its parts are
 
     def __init__(self, formula: Formula, parts: Mapping[str, Observable], name: str | None, where: str | None) -> None:
@@ -256,6 +259,25 @@ class FormulaObservable(Observable):
         meanings = ", ".join(f"{operand}: {part.name}" for operand, part in parts.items())
         self.label = f"{formula.text} ({meanings})"
         self._use(parts)
+
+    @staticmethod
+    def open(written: Mapping[str, Any], inputs: Inputs) -> "FormulaObservable":
+        """Entries of `of` that the formula does not name are left unopened, so that formulas can share one `of`."""
+        where = place(written, "formula")
+        operands = written.get("of")
+        if not isinstance(operands, Mapping) or not operands:
+            raise BadValue("{formula: …, of: {NAME: FILE}}")
+        for name in map(str, operands):
+            if not name.isidentifier() and name in str(written["formula"]):
+                raise InputError(
+                    f"A formula cannot use the name '{name}'. Write it with letters, digits and _, as in Wp or w_1.",
+                    where=place(operands, name),
+                )
+        with located(where):
+            text = entry(written, "formula", parsers.text)
+            formula = formulas.parse(text, list(map(str, operands)), list(FUNCTIONS))
+        parts = {name: inputs.observable(operands.get(name), place(operands, name)) for name in formula.names}
+        return FormulaObservable(formula, parts, entry(written, "label", parsers.text), where)
 
     def _use(self, parts: Mapping[str, Observable]) -> None:
         self._parts = dict(parts)
@@ -320,7 +342,7 @@ class FormulaObservable(Observable):
     def notices(self, sets: Sequence[PdfSet]) -> list[str]:
         return list(dict.fromkeys(notice for part in self._parts.values() for notice in part.notices(sets)))
 
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+    def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         return self._finite({name: part.values(pdf, extrapolate) for name, part in self._parts.items()}, pdf)
 
     def require_scale_dependence(self) -> None:

@@ -2,15 +2,16 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.bins import Bins
 from partonlab.errors import InputError
-from partonlab.observables.base import Observable
+from partonlab.observables.base import Inputs, Keys, Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON, QUARK_CODES
@@ -103,6 +104,9 @@ class Luminosity(Observable):
     The sum is over the channel's pairs of partons, and the integral over |y| < min(ln(√s/m), y_cut).
     """
 
+    marker = "lumi_channel"
+    other_keys = ("sqrts", "y_cut", "nbins_m", "mxmin", "mxmax", "scale")
+
     def __init__(
         self, channel: str, sqrts: float, y_cut: float | None, count: int, low: Limit, high: Limit, spacing: str
     ) -> None:
@@ -117,6 +121,18 @@ class Luminosity(Observable):
         cut = "" if y_cut is None else f", $|y|<{y_cut:g}$"
         self.label = rf"${CHANNELS[channel][0]}$ luminosity, $\sqrt{{s}}={sqrts / 1000:g}$ TeV{cut}"
         self._set_masses(low.value, high.value)
+
+    @staticmethod
+    def of(keys: Keys) -> "Luminosity":
+        """From the runcard's keys of those names."""
+        sqrts = keys["sqrts"]
+        lowest = Limit(keys["mxmin"], is_default=not keys.has("mxmin"))
+        highest = Limit(keys["mxmax"] or sqrts / 3, is_default=keys["mxmax"] is None)
+        return Luminosity(keys["lumi_channel"], sqrts, keys["y_cut"], keys["nbins_m"], lowest, highest, keys["scale"])
+
+    @staticmethod
+    def open(written: Mapping[str, Any], inputs: Inputs) -> "Luminosity":
+        return Luminosity.of(inputs.keys(written))
 
     def _set_masses(self, low: float, high: float) -> None:
         if not low < high < self.sqrts:
@@ -158,7 +174,7 @@ class Luminosity(Observable):
     def bins(self) -> Bins:
         return Bins({"mass": self.masses}, "$m_X$ (GeV)", "$L$ (GeV$^{-2}$)", self.masses, spacing=self.spacing)
 
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+    def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, mass]. Every channel is symmetric between the beams, so y > 0 gives half the integral."""
         nodes, weights = gauss_panels(np.linspace(0, 1, _PANELS + 1), _ORDER)
         masses = self.masses.tolist()

@@ -2,19 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from partonlab import memo
+from partonlab import memo, parsers
 from partonlab.arrays import Array, defined_mean
 from partonlab.bins import Bins, Dimension
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
-from partonlab.observables.base import Observable, ScaleFactors
+from partonlab.observables.base import Inputs, Observable, ScaleFactors
+from partonlab.parsers import entry
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 from partonlab.sets.theory import particle
@@ -266,6 +267,8 @@ _MEMORY_PER_FILE_BYTE = 3  # of the library's object, whose size Python cannot s
 class PineapplGrid(Observable):
     """With all its orders, and each member's own α_s."""
 
+    other_keys = ("id",)
+
     def __init__(self, files: InputFiles) -> None:
         self.files = files
         self.fingerprint = files.fingerprint
@@ -282,6 +285,10 @@ class PineapplGrid(Observable):
     def recognises(files: InputFiles) -> bool:
         (name,) = files.paths
         return name.endswith((".lz4", ".pineappl")) or files.start(name, 8).startswith(_MAGIC)
+
+    @staticmethod
+    def open(written: Mapping[str, Any], inputs: Inputs) -> "PineapplGrid":
+        return PineapplGrid(inputs.file(entry(written, "id", parsers.text)))
 
     def _grid(self) -> Any:
         if not self.files.start(self._path.name, 8).startswith(_MAGIC):
@@ -325,7 +332,7 @@ class PineapplGrid(Observable):
             scales[block.bin].add(block.factorisation_scale)
         return np.array([math.fsum(own) / max(len(own), 1) for own in scales])
 
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+    def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         return np.asarray(self._predictions(pdf, self._blocks(), [_CENTRAL], extrapolate)[0])
 
     def require_scale_dependence(self) -> None:

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from partonlab import memo, parsers
 from partonlab.arrays import Array
 from partonlab.bins import Bins
-from partonlab.errors import InputError
+from partonlab.errors import InputError, place
 from partonlab.files import InputFiles, sha256
-from partonlab.observables.base import Observable
+from partonlab.observables.base import Inputs, Observable
+from partonlab.parsers import BadValue, entry
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import LinearSet
@@ -224,6 +226,8 @@ class PredictionTable(Observable):
     the set to which each table has been given, so that no loop can give it to a second one.
     """
 
+    marker = "tables"
+    other_keys = ("id",)
     is_tabulated = True
     is_remembered = False  # a table goes by a set's name, of which the memo knows nothing
 
@@ -236,6 +240,22 @@ class PredictionTable(Observable):
         for other in others:
             if other.bin_names != first.bin_names:
                 raise InputError(f"{first.source} and {other.source} do not have the same columns.")
+
+    @staticmethod
+    def open(written: Mapping[str, Any], inputs: Inputs) -> "PredictionTable":
+        def table(value: Any) -> MemberTable:
+            if is_table_in_memory(value):
+                return table_in_memory(value)
+            files = inputs.file(parsers.text(value))
+            return memo.results.remember((files.fingerprint, "table"), lambda: read_table(files))
+
+        by_set = written.get("tables")
+        if by_set is None:
+            return PredictionTable({None: entry(written, "id", table)}, inputs.table_owners)
+        if written.get("id") is not None or not isinstance(by_set, Mapping) or not by_set:
+            raise BadValue("either {id: FILE} or {tables: {SET: FILE}}")
+        tables = {str(name): parsers.parse(str(name), table, by_set[name], place(by_set, name)) for name in by_set}
+        return PredictionTable(dict(tables.items()), inputs.table_owners)
 
     def _use(self, tables: Mapping[str | None, MemberTable]) -> None:
         self._tables = dict(tables)
@@ -326,7 +346,7 @@ class PredictionTable(Observable):
     def bin_scales(self) -> Array:
         return np.full(len(self._bin_names), _TYPICAL_SCALE)
 
-    def _compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
+    def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         return self.on([pdf], extrapolate)._rows(pdf)
 
     def _rows(self, pdf: PdfSet) -> Array:

@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from numpy.typing import NDArray
 
 from partonlab.arrays import Array
-from partonlab.plots.description import Bundle, Curve, Layer, Panel, Plot
+from partonlab.plots.description import Curve, Layer, MemberCurves, Panel, Plot
 from partonlab.report.numbers import power_of_ten, rounded
 
 Mask = NDArray[np.bool_]
@@ -57,7 +57,7 @@ def near_zeros(denominator: Array, share: float, with_nearest: bool) -> Mask:
 
 
 def _is_line(layer: Layer) -> bool:
-    return isinstance(layer, Bundle) or (layer.style == "line" and not layer.has_markers)
+    return isinstance(layer, MemberCurves) or (layer.style == "line" and not layer.has_markers)
 
 
 def _near_zeros_of(layer: Layer, share: float) -> Mask:
@@ -88,7 +88,7 @@ def _in_middle(x: Array, xscale: str) -> Mask:
 
 def _extremes(layer: Layer, without_strays: bool = False) -> Array:
     """[quantity, point]: the values that a layer reaches, optionally without the outermost 2% of members."""
-    if isinstance(layer, Bundle):
+    if isinstance(layer, MemberCurves):
         return np.quantile(layer.ys, [0.02, 0.98], axis=0) if without_strays else layer.ys
     rows = [layer.y, *(layer.band or ())]
     if layer.sigma is not None:
@@ -129,7 +129,9 @@ def usable_scale(scale: str, values: Sequence[Array]) -> str:
 
 
 def y_scale(panel: Panel) -> str:
-    return usable_scale(panel.yscale, [layer.ys if isinstance(layer, Bundle) else layer.y for layer in panel.layers])
+    return usable_scale(
+        panel.yscale, [layer.ys if isinstance(layer, MemberCurves) else layer.y for layer in panel.layers]
+    )
 
 
 def x_range(plot: Plot, scale: str, margin: float) -> Range:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from partonlab.plots.description import Bundle, Layer, Plot
+from partonlab.plots.description import Layer, MemberCurves, Plot
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def _claims(plots: Iterable[Plot], palette: Palette) -> dict[int, _Claim]:
     claims = {}
     labels_by_look: dict[Hashable, list[str]] = {}
     for plot in plots:
-        layers = [layer for layer in plot.all_layers if isinstance(layer, Bundle) or layer.style != "data"]
+        layers = [layer for layer in plot.all_layers if isinstance(layer, MemberCurves) or layer.style != "data"]
         # Layers that the provider gave one colour keep one colour: that of any set or pair among them.
         owners = {layer.colour: palette.owner_of(layer) for layer in reversed(layers) if palette.owner_of(layer)}
         colours_by_owner: dict[str, list[int]] = {}

@@ -63,7 +63,7 @@ class Curve:
 
 
 @dataclass(frozen=True)
-class Bundle:
+class MemberCurves:
     """Many faint curves, one a member."""
 
     label: str
@@ -79,7 +79,7 @@ class Bundle:
         return [(f"{self.label}: member {member}", y) for member, y in zip(self.members, self.ys, strict=True)]
 
 
-Layer = Curve | Bundle
+Layer = Curve | MemberCurves
 Limits = tuple[float | None, float | None]
 
 

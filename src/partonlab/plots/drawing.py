@@ -26,7 +26,7 @@ from partonlab.plots.axes import (
     y_scale,
 )
 from partonlab.plots.colours import Palette, colours_of
-from partonlab.plots.description import Bundle, ColourMap, Curve, Heatmap, Layer, Plot, Single
+from partonlab.plots.description import ColourMap, Curve, Heatmap, Layer, MemberCurves, Plot, Single
 from partonlab.plots.labels import Handle, font, literal
 from partonlab.report.numbers import rounded
 
@@ -73,7 +73,7 @@ def _cycled(name: str, defaults: Sequence[Any]) -> Sequence[Any]:
 
 def _has_band(layer: Layer) -> bool:
     """Whether it is drawn with a shaded or hatched area."""
-    if isinstance(layer, Bundle) or layer.band is None or layer.has_markers:
+    if isinstance(layer, MemberCurves) or layer.band is None or layer.has_markers:
         return False
     return not np.isnan(layer.band[0]).all()
 
@@ -187,11 +187,11 @@ def _draw_points(axes: Axes, curve: Curve, pen: Pen) -> Handle:
     return bar, markers
 
 
-def _draw_bundle(axes: Axes, bundle: Bundle, pen: Pen) -> Handle:
+def _draw_members(axes: Axes, members: MemberCurves, pen: Pen) -> Handle:
     """Faint lines, fainter the more there are. A PDF file holds them as a picture, or it would be huge."""
-    order = np.argsort(bundle.x)
-    ys = _drawable(axes, bundle, bundle.ys)[:, order]
-    lines = np.stack(np.broadcast_arrays(bundle.x[order], ys), axis=-1)  # [member, point, x and y]
+    order = np.argsort(members.x)
+    ys = _drawable(axes, members, members.ys)[:, order]
+    lines = np.stack(np.broadcast_arrays(members.x[order], ys), axis=-1)  # [member, point, x and y]
     opacity = float(np.clip(3 / np.sqrt(len(lines)), 0.1, 0.6))
     width = 0.3 * matplotlib.rcParams["lines.linewidth"]
     collection = LineCollection(list(lines), colors=[pen.colour], linewidths=width, alpha=opacity, rasterized=True)
@@ -201,8 +201,8 @@ def _draw_bundle(axes: Axes, bundle: Bundle, pen: Pen) -> Handle:
 
 def _draw_layer(axes: Axes, layer: Layer, pen: Pen) -> Handle:
     """Draws into axes whose limits are set already, and returns what stands for the layer in a legend."""
-    if isinstance(layer, Bundle):
-        return _draw_bundle(axes, layer, pen)
+    if isinstance(layer, MemberCurves):
+        return _draw_members(axes, layer, pen)
     return _draw_points(axes, layer, pen) if layer.has_markers else _draw_line(axes, layer, pen)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from partonlab.arrays import Array, ratio
 from partonlab.bins import Binned, Bins
-from partonlab.plots.description import Bundle, Curve, Heatmap, Layer, Panel, Plot
+from partonlab.plots.description import Curve, Heatmap, Layer, MemberCurves, Panel, Plot
 from partonlab.plots.options import as_panels as as_panels
 from partonlab.report.numbers import rounded
 from partonlab.sets.base import PdfSet
@@ -85,7 +85,7 @@ def data_points(
 
 def divided(layer: Layer, unit: Array) -> Layer:
     """A layer in units of `unit` [point]."""
-    if isinstance(layer, Bundle):
+    if isinstance(layer, MemberCurves):
         return replace(layer, ys=ratio(layer.ys, unit), denominator=unit)
     band = None
     if layer.band is not None:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from partonlab.report.columns import Label, Layout, Number
+from partonlab.report.columns import Label, Number, TableLayout
 from partonlab.report.sheets import Sheet, laid_out_sheets, plain_sheets
 from partonlab.report.text import as_cell
 
@@ -54,7 +54,7 @@ class TableBlock:
         layout = frame.attrs.get("layout")
         flat = _flattened(frame)
         if (
-            isinstance(layout, Layout)
+            isinstance(layout, TableLayout)
             and layout.made_for == list(flat.columns)
             and flat.columns.is_unique
             and len(flat)
@@ -120,5 +120,5 @@ def table(columns: Any, caption: str, show: Sequence[Label | Number] = (), acros
     frame = pd.DataFrame(columns)
     frame.attrs = {"caption": caption}
     if show:
-        frame.attrs["layout"] = Layout(list(show), across, list(_flattened(frame).columns))
+        frame.attrs["layout"] = TableLayout(list(show), across, list(_flattened(frame).columns))
     return frame

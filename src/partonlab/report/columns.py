@@ -66,7 +66,7 @@ class Number(NamedTuple):
         return numbers.rounded(value, self.digits or 3)
 
 
-class Layout(NamedTuple):
+class TableLayout(NamedTuple):
     """The columns that the page shows, in order."""
 
     show: list[Label | Number]

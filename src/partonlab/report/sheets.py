@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from partonlab.report.columns import Label, Layout, Number, plain_cell
+from partonlab.report.columns import Label, Number, TableLayout, plain_cell
 from partonlab.report.numbers import MISSING
 from partonlab.report.text import printed_length
 
@@ -175,7 +175,7 @@ def _grid_sheets(frame: "pd.DataFrame", show: list[Label | Number], across: Labe
     return _folded(label_columns, columns[:SHOWN_COLUMNS]), extent
 
 
-def laid_out_sheets(frame: "pd.DataFrame", layout: Layout) -> tuple[list[Sheet], str]:
+def laid_out_sheets(frame: "pd.DataFrame", layout: TableLayout) -> tuple[list[Sheet], str]:
     """A frame as its provider wants it shown, and what was left out."""
     show = [shown for shown in layout.show if shown.column in frame]
     if layout.across is None or layout.across.column not in frame:

@@ -13,7 +13,7 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from partonlab.actions._context import Context, methods_for
+from partonlab.actions._context import Context, methods_for, observable_kinds_for
 from partonlab.engine import validation
 from partonlab.engine.graph import Graph, Task, is_shipped
 from partonlab.engine.planning import Planner, all_tags, parse_actions
@@ -147,7 +147,9 @@ class Run:
         self.setup = setup
         self.registry = setup.extensions.registry
         self.output = output
-        self.context = Context(setup.finder, self.output, methods_for(self.registry))
+        self.context = Context(
+            setup.finder, self.output, methods_for(self.registry), observable_kinds_for(self.registry)
+        )
         self.searches: list[Search] = []
         # The revision of each method behind the sets that a task was given or made itself.
         self.methods: dict[Task, dict[str, int]] = {}

@@ -12,7 +12,7 @@ import numpy as np
 
 from partonlab.arrays import Array, ratio
 from partonlab.methods.compression import families
-from partonlab.methods.compression.families import Series
+from partonlab.methods.compression.families import Landmark, Series
 from partonlab.sets.flavours import GLUON, PHOTON
 
 _CABIBBO = 0.05  # sin²θ_C
@@ -34,6 +34,7 @@ _JETS = "jj"
 _BOSON_CHANNELS = ("W^+", "W^-", "Z")
 _RATIOS = (("W^+", "W^-"), ("Z", "W^+"), ("Z", "W^-"), ("sg", r"\bar{s}g"), ("ub", "db"))
 _SHAPED_CHANNELS = (*_BOSON_CHANNELS, _JETS, "gg", "gq", "qq", "sg")
+_LANDMARKS = {"gg": Landmark.GG, "gq": Landmark.GQ, "Z": Landmark.QQBAR}
 _T_CHANNELS = ("qq", "ub", "db")  # vector-boson fusion and single tops
 
 
@@ -130,7 +131,8 @@ def _leptons(collision: Collision, channels: Mapping[str, Array]) -> Iterator[Se
             shape = _normalised(spectrum, window)[:, window]
             yield Series(families.BOSON_SHAPES, f"the shape of ${name}$ leptons", place, eta[window], shape)
     charge_ratio = ratio(spectra["W^+"], spectra["W^-"])
-    yield Series(families.BOSON_SHAPES, "the charge ratio of $W$ leptons", place, eta, charge_ratio)
+    name = "the charge ratio of $W$ leptons"
+    yield Series(families.BOSON_SHAPES, name, place, eta, charge_ratio, subject=Landmark.W_CHARGE_RATIO)
 
 
 def at_one_mass(
@@ -182,7 +184,9 @@ def over_masses(sqrts: float, masses: Array, totals: Mapping[str, Array]) -> Ite
     """The quantities of a scan in mass, from each channel's integral over rapidity [row, mass]."""
     place = rf"$M$ = {{}} GeV, $\sqrt{{s}}$ = {sqrts / 1000:g} TeV"
     for name, values in totals.items():
-        yield Series(families.TOTALS, f"the total ${name}$ luminosity", place, masses, values)
+        yield Series(
+            families.TOTALS, f"the total ${name}$ luminosity", place, masses, values, subject=_LANDMARKS.get(name)
+        )
         if name in _SHAPED_CHANNELS:
             fall = ratio(values[:, 1:], values[:, :-1])
             yield Series(families.SHAPES, f"the fall with mass of the ${name}$ luminosity", place, masses[1:], fall)

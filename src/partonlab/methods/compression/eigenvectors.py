@@ -229,7 +229,7 @@ def fitted_directions(components: Components, size: int) -> Array:
     return with_fixed_signs(rotation.T[::-1] @ rows @ components.axes[:count])
 
 
-# --- Turning eigenvectors among themselves, so that real predictions get the prior's σ and not only linearised ones.
+# --- Rotating eigenvectors among themselves, so that real predictions get the prior's σ and not only linearised ones.
 #
 # Rotating the directions of a symmetric Hessian set changes the covariance of nothing that is linear in the PDFs. But
 # cross sections are products of PDFs. To second order, the member along a unit row r of a rotation R shifts one by
@@ -240,7 +240,7 @@ def fitted_directions(components: Components, size: int) -> Array:
 # chosen to minimise ⟨(σ − 1)²⟩_w, with σ in units of the prior's real one. It costs nothing in any linear quantity.
 
 
-_TURNED = 24  # leading directions. The others are too short for their second order to matter
+_ROTATED = 24  # leading directions. The others are too short for their second order to matter
 _ROTATION_STEPS = 60
 # A rotation gains nothing where all is linear. This pull towards none decides such cases.
 _STIFFNESS = 1e-7
@@ -251,9 +251,9 @@ def _expansion(directions: Array, count: int, shifts_along: Callable[[Array], Ar
 
     The third array is the variance [quantity] that the other directions give.
     """
-    turned = directions[:count]
+    leading = directions[:count]
     first, second = np.triu_indices(count, 1)
-    probes = [turned, -turned, (turned[first] + turned[second]) / np.sqrt(2), directions[count:]]
+    probes = [leading, -leading, (leading[first] + leading[second]) / np.sqrt(2), directions[count:]]
     shifts = np.nan_to_num(shifts_along(np.vstack(probes))).astype(np.float32)
     forwards, backwards, between, others = np.split(shifts, np.cumsum([count, count, len(first)]))
 
@@ -311,12 +311,12 @@ def _best_rotation(linear: Array, quadratic: Array, fixed: Array, weights: Array
     return rotation_for(found)[0]
 
 
-def turned(directions: Array, weights: Array, shifts_along: Callable[[Array], Array]) -> Array:
+def best_rotated(directions: Array, weights: Array, shifts_along: Callable[[Array], Array]) -> Array:
     """`directions` [eigenvector, deviation] with the leading ones rotated.
 
     `shifts_along` takes any directions to the real shift of each quantity [direction, quantity], over the prior's σ.
     """
-    count = min(len(directions), _TURNED)
+    count = min(len(directions), _ROTATED)
     rotation = _best_rotation(*_expansion(directions, count, shifts_along), weights.astype(np.float32))
     return np.vstack([rotation @ directions[:count], directions[count:]])
 
@@ -357,4 +357,4 @@ def hessian_directions(definition: Definition, default_scale: float | None = Non
         values = quantities.values_for(along_directions(f"{definition.name}_trial", prior, probes, "trial"))
         return np.asarray(values[1 : len(probes) + 1] - values[0])
 
-    return turned(directions, quantities.weights, shifts_along)
+    return best_rotated(directions, quantities.weights, shifts_along)

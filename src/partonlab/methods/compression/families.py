@@ -1,7 +1,8 @@
 """The kinds of quantity, and how much each counts when a set is compressed."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, auto
 
 from partonlab.arrays import Array
 
@@ -47,6 +48,15 @@ BOSON_SHAPES = Group("ratios and shapes of W and Z", Family.SHAPES, 2.0)
 OBSERVABLES = Group("observables", Family.OBSERVABLES, 136.0)
 
 
+class Landmark(Enum):
+    """The series that a report shows one by one."""
+
+    GG = auto()  # total luminosities, against the mass
+    GQ = auto()
+    QQBAR = auto()  # with the couplings of the Z
+    W_CHARGE_RATIO = auto()  # of the leptons, against their pseudorapidity
+
+
 @dataclass(frozen=True)
 class Series:
     """One quantity at several points."""
@@ -58,3 +68,4 @@ class Series:
     values: Array  # [row, point], one row for each row of the PDFs that it was computed from
     # [point]: the size of the terms, if the quantity is a difference of them.
     magnitude: Array | None = None
+    subject: Hashable = None  # by which it can be found again: a Landmark, or the scan that it is a flavour of

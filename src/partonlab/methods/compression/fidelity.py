@@ -1,6 +1,6 @@
 """How faithful a reduced set is to its prior. Arrays are [member, point], member 0 first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -158,6 +158,16 @@ class Judgement:
         # A quantity whose σ is lost is no longer correlated with anything.
         correlations = np.nan_to_num(self.reduced.at(chosen).correlations)
         return Errors.of(cleaned(correlations - self.prior.at(chosen).correlations))
+
+    def part(self, subject: Hashable) -> tuple[Summary, Summary]:
+        """The prior and the reduced set, for the quantities of the series with this subject."""
+        chosen = self.quantities.about(subject)
+        return self.prior.at(chosen), self.reduced.at(chosen)
+
+    def flavours_at(self, q: float) -> tuple[Summary, Summary]:
+        """The same for the flavours at one of the scales at which they were judged."""
+        scans = self.quantities.survey.slices
+        return self.part(next(scan for scan in scans if scan.group.family is Family.FLAVOURS and scan.q == q))
 
     def by_family(self, errors: Array) -> dict[Family, Errors]:
         """Of `errors` [quantity], for each family that the prior has."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -125,7 +125,8 @@ class Survey:
         for row, element in enumerate(where.flavours):
             terms = [np.abs(factor * table[0, codes.index(code)]) for code, factor in element.content]
             magnitude = np.sum(terms, axis=0) if len(terms) > 1 else None
-            found.append(Series(where.group, f"${element.tex}$", place, np.array(where.x), values[:, row], magnitude))
+            name = f"${element.tex}$"
+            found.append(Series(where.group, name, place, np.array(where.x), values[:, row], magnitude, where))
         return found
 
 
@@ -244,6 +245,7 @@ class KeptSeries:
     kept: Array  # [point]
     centre: Array  # [kept point]: the prior's
     sigma: Array
+    subject: Hashable  # as in Series; for an observable, its fingerprint
 
     def standardised(self, values: Array) -> Array:
         """[row, kept point], from [row, point]."""
@@ -270,6 +272,14 @@ class Quantities:
     def within(self, groups: Collection[Group]) -> Array:
         """[quantity]: whether it is in one of these groups."""
         return np.asarray(np.array([block.group in groups for block in self.blocks])[self._block_of])
+
+    def about(self, subject: Hashable) -> Array:
+        """[quantity]: whether it is of a series with this subject."""
+        return np.asarray(np.array([block.subject == subject for block in self.blocks])[self._block_of])
+
+    def position_of(self, subject: Hashable) -> int | None:
+        """In `blocks`, of the first series with this subject."""
+        return next((position for position, block in enumerate(self.blocks) if block.subject == subject), None)
 
     def of(self, family: Family) -> Array:
         """[quantity]: whether it is of this family."""
@@ -347,18 +357,22 @@ def _measured(prior: PdfSet, each: Series, usable: Array, linearised: bool) -> t
 
     centre = prior.errors.central(members)[kept]
     sigma = moments.norms(deviations)[kept]
-    block = KeptSeries(each.group, each.name, each.place, each.coordinates, kept, centre, sigma)
+    block = KeptSeries(each.group, each.name, each.place, each.coordinates, kept, centre, sigma, each.subject)
     return block, linear[:, kept] / linear_sigma[kept] if linearised else block.standardised(members)
 
 
-def _measured_predictions(prior: PdfSet, label: str, values: Array, linearised: bool) -> tuple[KeptSeries, Array]:
+def _measured_predictions(
+    prior: PdfSet, observable: Observable, values: Array, linearised: bool
+) -> tuple[KeptSeries, Array]:
     """The same for an observable's `values` [member, bin]. Its deviations stand in for its linear part."""
     deviations = prior.errors.deviations(values)
     sigma = moments.norms(deviations)
     kept = sigma > 0
     numbers = np.arange(1, len(kept) + 1)
     centre = prior.errors.central(values)[kept]
-    block = KeptSeries(families.OBSERVABLES, label, "bin {}", numbers, kept, centre, sigma[kept])
+    block = KeptSeries(
+        families.OBSERVABLES, observable.label, "bin {}", numbers, kept, centre, sigma[kept], observable.fingerprint
+    )
     return block, deviations[:, kept] / block.sigma if linearised else block.standardised(values)
 
 
@@ -387,7 +401,7 @@ def measure(
             left_out += int(usable.sum() - block.kept.sum())
     for observable in observables:
         predictions = observable.values(prior, extrapolate)
-        block, values = _measured_predictions(prior, observable.label, predictions, linearised)
+        block, values = _measured_predictions(prior, observable, predictions, linearised)
         blocks.append(block)
         parts.append(values.astype(precision))
 

@@ -247,7 +247,7 @@ class _Remembering(LinearSet):
         return self._couplings
 
 
-class Trials:
+class TrialSets:
     """Hessian sets whose directions lie within `space` [component, deviation of the prior], which is orthonormal.
 
     The set along all of `space` has few members, so its values fit in memory, and each trial is a matrix over them.
@@ -566,7 +566,7 @@ def _minimal(definition: Definition) -> Array:
     observables = definition["observables"]
     guarantee = guarantee_for(observables, prior, definition["extrapolate"])
     search = SubspaceSearch(guarantee, definition["tolerance"])
-    trials = Trials(prior, search.space, observables, definition["extrapolate"])
+    trials = TrialSets(prior, search.space, observables, definition["extrapolate"])
     return fewest(search, trials.predictions)
 
 
