@@ -30,7 +30,7 @@ def against_validphys():
     assert all(
         len(list(Path(who, "figures").glob(f"*.{kind}"))) == 34 for who in ("ours", "theirs") for kind in ("png", "pdf")
     )
-    report(f"34 figures ({ours[0]:.1f} s): faster than validphys ({theirs[0]:.1f} s)", theirs[0] / ours[0], 3, unit="×")
+    report(f"34 figures ({ours[0]:.1f} s): faster than validphys ({theirs[0]:.1f} s)", theirs[0] / ours[0], 4, unit="×")
     report(f"  in less memory ({ours[1]:.0f} MB) than validphys ({theirs[1]:.0f} MB)", theirs[1] / ours[1], 2, unit="×")
 
 

@@ -30,14 +30,20 @@ def scan_table(
     present = [row for row, code in enumerate(codes) if code in layout.column_of]
     columns = [layout.column_of[codes[row]] for row in present]
     wanted = table if columns == list(range(table.shape[2])) else table[:, :, columns]
+    members, q_knots, flavours, x_knots = wanted.shape
+    flat = wanted.reshape(members, q_knots, flavours * x_knots)
     for x, q in requests:
         evaluator.require(pdf.name, x, q, extrapolate)
-        anchors = evaluator.anchors(q, lambda knot: wanted[:, knot])
+        # With every Q knot in one array, the sum of `Evaluator.anchors` is a single product.
+        knots = evaluator.knots_of(q)
+        used = slice(knots[0], knots[-1] + 1)
+        weights = evaluator.anchor_weights(q)[:, used]
+        anchors = (weights @ flat[:, used]).reshape(members, len(weights), flavours, x_knots)
         found = evaluator.evaluate(anchors, x, q)
-        if len(present) == len(codes):
+        if flavours == len(codes):
             yield found
         else:
-            values = np.zeros((len(table), len(codes), len(x)))
+            values = np.zeros((members, len(codes), len(x)))
             values[:, present] = found
             yield values
 

@@ -234,9 +234,14 @@ class Evaluator:
             raise InputError(f"Cannot extrapolate {owner}: it sets `Extrapolator: {self.extrapolator}`.", "extrapolate")
         return is_inside
 
+    def anchor_weights(self, q: float) -> Array:
+        """The weights [anchor, Q knot] that reduce a table to the anchors of the scale `q`."""
+        weights, _ = _anchors(self, q)
+        return weights
+
     def anchors(self, q: float, table_at: Callable[[int], Array]) -> Array:
         """[member, anchor, flavour, x knot] for the scale `q`, from the table [member, flavour, x knot] at a Q knot."""
-        weights = _anchors(self, q)[0][:, :, None, None]
+        weights = self.anchor_weights(q)[:, :, None, None]
         first, *others = self.knots_of(q)
         # Summed term by term, the result does not depend on what else was read or asked for.
         anchors = weights[:, first] * table_at(first)[:, None]
@@ -332,13 +337,13 @@ def _anchors(evaluator: Evaluator, q: float) -> tuple[Array, tuple[bool, ...]]:
 @lru_cache(maxsize=4096)
 def _knots_of(evaluator: Evaluator, q: float) -> tuple[int, ...]:
     """See `Evaluator.knots_of`."""
-    return tuple(np.flatnonzero(_anchors(evaluator, q)[0].any(axis=0)).tolist())
+    return tuple(np.flatnonzero(evaluator.anchor_weights(q).any(axis=0)).tolist())
 
 
 @lru_cache(maxsize=64)
 def _plan(evaluator: Evaluator, scales: tuple[float, ...]) -> tuple[Array, list[tuple[slice, Array]]]:
     """See `Evaluator.plan`. Every member asks for the same plan, so it is remembered."""
-    by_scale = [_anchors(evaluator, q)[0] for q in scales]
+    by_scale = [evaluator.anchor_weights(q) for q in scales]
     needed = np.flatnonzero(np.concatenate(by_scale).any(axis=0))
     steps = []
     for weights in by_scale:
