@@ -1,3 +1,3 @@
 """Correlate, combine and compress sets of parton distributions."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"

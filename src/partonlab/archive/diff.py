@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from partonlab.archive.lockfile import FIRST_FORMAT_WITH_NOTES, PAGE, RUNCARD
+from partonlab.archive.lockfile import PAGE, RUNCARD
 from partonlab.archive.reading import Archive
 from partonlab.archive.tables import CsvTable, as_numbers, compare, error_of, excerpts, largest_change, shift
 from partonlab.arrays import Array
@@ -301,9 +301,7 @@ def diff(first_path: Path, second_path: Path, folder: Path) -> list[str]:
     output.require_replaceable([PAGE])
 
     settings = _changed_settings(first, second)
-    results = list(first.results | second.results)
-    if min(first.lock["format"], second.lock["format"]) < FIRST_FORMAT_WITH_NOTES:
-        results = [result for result in results if result.kind is not ResultKind.NOTE]
+    results = [result for result in first.results | second.results if first.records(result) and second.records(result)]
     changes = list(filter(None, (_changed_result(first, second, result) for result in results)))
     changes.sort(key=lambda change: (list(_Aspect).index(change.aspect), -(change.size or 0)))
     summary = _summary(changes, len(results))

@@ -10,7 +10,6 @@ from partonlab.errors import InputError
 from partonlab.run.results import Result, ResultKind
 
 FORMAT = 3
-FIRST_FORMAT_WITH_NOTES = 3
 LOCKFILE = "input/lockfile.yaml"
 RUNCARD = "input/runcard.yaml"
 PAGE = "index.html"

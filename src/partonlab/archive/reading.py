@@ -207,6 +207,10 @@ class Archive:
         results: dict[Result, str] = self.lock["results"]
         return results
 
+    def records(self, result: Result) -> bool:
+        """Whether its format records results of this kind. Before format 3, notes were only on the page."""
+        return result.kind is not ResultKind.NOTE or self.lock["format"] >= 3
+
     @property
     def templates(self) -> dict[str, str]:
         """Their texts, by the names that the runcard has for them."""

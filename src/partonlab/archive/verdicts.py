@@ -198,7 +198,7 @@ class Rerun:
         verdicts = []
         unlisted = []
         for result in self.new.results:
-            if result in self.old.results:
+            if result in self.old.results or not self.old.records(result):
                 continue
             if result.path in self.old.in_page:
                 verdicts.append(Verdict(result.path, Status.DIFFERENT, "on the page, but not in its lockfile"))
