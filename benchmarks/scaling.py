@@ -106,11 +106,11 @@ def cases(size, extra_keys):
     combined = {"pdf": {"combine": [a, b], "method": "blue"}}
     fit = {"pdf": f"fit{size}"}
 
-    by_module = dict.fromkeys(["correlations", "differences", "matrices", "pairs", "stability", "variance"], paired)
-    by_module |= dict.fromkeys(["fidelity", "fidelity_figures", "fidelity_overview"], judged)
-    by_module |= dict.fromkeys(["nuisance", "prediction_combinations", "scale_uncertainties"], predicted)
-    by_module |= dict.fromkeys(["combinations", "combination_criteria"], combined)
+    by_module = dict.fromkeys(["correlations", "pairs", "variance"], paired)
+    by_module |= dict.fromkeys(["nuisance", "scale_uncertainties"], predicted)
     by_module |= {
+        "combinations": combined,
+        "fidelity": judged,
         "kinematics": {"kinematics": "kinematics.csv"},
         "luminosities": alone | {"lumi_channel": "gq"},
         "measurements": alone | measured,
