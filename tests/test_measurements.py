@@ -61,7 +61,7 @@ FILES = {
     "table.csv": CSV,
     "old.csv": CSV.replace("Y,Y LOW", "'Y','Y LOW'").replace('"', "'"),
     "plain.csv": PLAIN,
-    "european.csv": "Results\nmin;max;xsec (pb);stat;sys_up;sys_down;sys,lumi (%)\n"
+    "european.csv": "Results\nmin;max;Value (pb);stat;sys_up;sys_down;sys,lumi (%)\n"
     "0;1,5;100;2;4;2;2\n1,5;2;50;1,5;2;2;2\n2;7;20;1;0,5;0,5;2\n",
 }
 LUMINOSITY = {"lumi_channel": "gg", "nbins_m": 3, "mxmin": 100, "mxmax": 500}
@@ -162,8 +162,12 @@ def test_a_matrix_with_no_label_stands_for_all_that_is_not_named():
         ("table.yaml", {"column": "dressed"}, r"no column 'dressed'. It has 1: SIG \[PB\] \(BORN\); 2: THEORY"),
         ("table.yaml", {"column": 2}, "has no uncertainties"),
         ({"value": [1, 2], "stat": 0.3, "sys": 0.4, "total": 0.5}, {"correlated": []}, "would count twice"),
-        ({"value": [1, 2], "stat": 0.3, "theory": [1, 2]}, {"correlated": []}, 'whether "theory" .* are uncertainties'),
-        ({"a": [1, 2], "b": [1, 2]}, {}, "Cannot tell which column"),
+        (
+            {"value": [1, 2], "stat": 0.3, "theory": [1, 2]},
+            {"correlated": []},
+            "Cannot tell what these columns .* are: 'theory'",
+        ),
+        ({"a": [1, 2], "b": [1, 2]}, {}, "Cannot tell what these columns .* are: 'a', 'b'"),
         ({"value": [1, "two"], "stat": 0.3}, {}, "In row 2 of the runcard's table: 'two' is not a finite number"),
         ({"value": [1, 2], "stat": [0.3, ""]}, {}, "In row 2 .* 'stat' is empty"),
         ({"low": [0, "n/a"], "high": [1, 2], "value": [1, 2], "stat": 0.3}, {}, "In row 2 .* edges of this bin"),
@@ -231,7 +235,7 @@ def test_the_cms_w_tables_run_as_downloaded_and_agree_with_nnpdf_s_copy(data):
 
 def test_nnpdf_data_sets_share_their_named_systematics():
     first, second = "CMS_TTBAR_8TEV_TOT_X-SEC", "CMS_WPWM_8TEV_MUON_Y"
-    luminosity = [read(name).shared["CMSLUMI12"][0] for name in (first, second)]
+    luminosity = [read(name).correlated["CMSLUMI12"][0] for name in (first, second)]
     assert read([first, second]).covariance[0, 1] == pytest.approx(np.prod(luminosity)) and min(luminosity) > 0
     assert read([first, "ATLAS_TTBAR_7TEV_TOT_X-SEC"]).covariance[0, 1] == 0
 

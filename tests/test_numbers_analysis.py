@@ -118,7 +118,7 @@ def test_data_and_theory(shown):
     tables = shown(*actions, pdfs=["mc", "hess"], measurement=measurement)
 
     table = tables["chi2_table"]
-    assert list(table) == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value"]
+    assert list(table) == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value", "dof"]
     expected = np.array([chi2s(values, covariance, own, name == "hess") for name, own in predictions.items()])
     assert table.iloc[:, :3].to_numpy().tolist() == [["D", "mc", 3], ["D", "hess", 3]]
     np.testing.assert_allclose(table[["chi2", "chi2_with_pdf"]], expected)

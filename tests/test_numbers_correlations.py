@@ -198,7 +198,7 @@ def test_averages_and_their_differences(shown):
 def test_only_pairs_with_the_same_data_replicas_are_compared(run):
     for name, seed in (("e", 5), ("f", 6)):
         synthetic.write_fit(name, range(1, 9), seed, card=synthetic.FIT_CARD.replace("mcseed: 11", "mcseed: 12"))
-    by_position = {"fits": ["a", "c"], "pairing": "member"}
+    by_position = {"fits": ["a", "a"], "pairing": "member"}
     table = API.s_correlation_difference_table(pairs=[["a", "b"], ["e", "f"], by_position, ["c", "d"]], flavours="g")
     assert table[["pair_a", "pair_b"]].to_numpy().tolist() == [[AB, CD]]
     assert "no two pairs" in API.s_correlation_difference_table(pairs=[["a", "b"], ["e", "f"]])
@@ -324,6 +324,7 @@ def test_captions_give_the_range_that_was_used():
     for name in "st":
         synthetic.write_set(name, 9, ord(name), x=np.geomspace(0.01, 1, 8))
     keys = {"pair": ["s", "t"], "pairing": "member", "flavours": "g", "bootstrap_samples": 2}
+    keys["methodologies"] = [keys["pair"]]
     for action in ("mean_s_correlation", "permutation_test", "methodology_ranking", "convergence", "scale_dependence"):
         assert "0.01 < x < 0.4" in API(f"{action}_table", **keys).attrs["caption"]
     assert "0.01 < x < 0.4" in API.data_driven_share_notes(**keys)[0]

@@ -22,7 +22,8 @@ def test_replicas_are_paired_by_data_replica_not_by_position():
     table = API.s_correlation_table(pair=["a", "b"], **KEYS)
     assert list(table.columns) == ["flavour", "x", "rho", "rho_error", "replicas"] and set(table.replicas) == {26}
     np.testing.assert_allclose(table.rho, 1, atol=1e-9)
-    assert API.s_correlation_table(pair=["a", "b"], pairing="member", **KEYS).rho.mean() < 0.7
+    with pytest.raises(InputError, match="cannot be paired by position"):
+        API.s_correlation_table(pair=["a", "b"], pairing="member", **KEYS)
     row = API.pairing_table(pair=["a", "b"]).iloc[0]
     assert (row.replicas_a, row.replicas_b, row.common, row.shared_beyond_data) == (28, 27, 26, "nothing")
     assert "cannot be trusted" in API.pairing_notes(pair=["a", "b"])[0]
@@ -362,7 +363,7 @@ def test_a_set_written_by_the_first_release_still_pairs():
     for second in ("refit", API.write_set(pdf="refit", set_name="written_now")):
         pair = API.pair(pair=["old", second])
         assert pair.warnings() == [] and pair.why_not_refits() is None
-    assert "written by partonlab 0.1" in API.pairing_notes(pair=["old", "other"])[0]
+    assert "no DataSettings in its header" in API.pairing_notes(pair=["old", "other"])[0]
     with pytest.raises(InputError, match=r"cannot be shown.*fitting.diagonal_frac"):
         API.pair(pair=["old", "hidden"])
 

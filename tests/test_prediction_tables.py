@@ -193,7 +193,7 @@ def test_a_lone_table_goes_to_the_set_whose_members_it_has():
     synthetic.write_set("mc", 13)
     small = {"compress": "mc", "method": "mc2h", "size": 3}
     np.testing.assert_allclose(API.prediction_values(observable=_gluon("mc"), pdf=small), _gluon(small))
-    own = np.arange(4.0)[:, None]
+    own = np.arange(1.0, 5)[:, None]
     np.testing.assert_array_equal(API.prediction_values(observable=own, pdf=small), own)
 
     synthetic.write_set("hessian", 7, ErrorType="hessian")

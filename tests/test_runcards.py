@@ -114,7 +114,7 @@ def test_no_toy_is_fitted_for_a_runcard_with_a_misspelled_set(run, monkeypatch, 
     [
         "\ufeffpair: [a, b]\r\nQ0: 2\r\nxmin: 1e-4\r\nflavours: G\r\n",
         "---\npairs: [a, b]\nQ: '2.0'\nxmin: 1.E-4\nflavours: [21]\nextrapolate: no\nbasis: Flavor\n",
-        "shared: &shared {Q0: 2., xmin: .0001}\n<<: *shared\npairs:\n- fits:\n  - ./a/\n  - {id: b, label: "
+        "common: &common {Q0: 2., xmin: .0001}\n<<: *common\npairs:\n- fits:\n  - ./a/\n  - {id: b, label: "
         "4.10}\nflavours:\n- Gluon\n",
     ],
 )

@@ -238,7 +238,7 @@ def test_only_the_revision_of_its_own_action_excuses_a_result(later_release, run
     scale_values(monkeypatch, 1.01)
     monkeypatch.setattr(REGISTRY.actions["sets_table"], "revision", 2, raising=False)
     assert "tables/pdf_table.csv: different: " in run.command("rerun", "output")[1]
-    monkeypatch.setattr(REGISTRY.actions["pdf_table"], "revision", 2, raising=False)
+    monkeypatch.setattr(REGISTRY.actions["pdf_table"], "revision", 3, raising=False)
     status, printed = run.command("rerun", "output")
-    assert "(pdf_table is now revision 2, not 1): row" in printed and "0.0099 relative" in printed
+    assert "(pdf_table is now revision 3, not 2): row" in printed and "0.0099 relative" in printed
     assert status == 1 and "NOT confirmed" in printed

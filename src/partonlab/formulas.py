@@ -60,6 +60,22 @@ class Formula:
         """Whether it is a sum of its operands, each times a number."""
         return _is_linear(self.tree)
 
+    @cached_property
+    def denominators(self) -> list["Formula"]:
+        """All that it divides by, or raises to a negative power, other than plain numbers."""
+        found = []
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Div):
+                found.append(node.right)
+            elif (
+                isinstance(node, ast.BinOp)
+                and isinstance(node.op, ast.Pow)
+                and _value(node.right, {}, {}, _OPERATIONS) < 0
+            ):
+                found.append(node.left)
+        with_names = [node for node in found if any(isinstance(part, ast.Name) for part in ast.walk(node))]
+        return [Formula(ast.unparse(node), self.names) for node in with_names]
+
     def evaluate(self, operands: Mapping[str, Any], functions: Mapping[str, Callable[..., Any]] | None = None) -> Any:
         """The formula's value, for operands of any type that has Python's operators.
 

@@ -9,23 +9,26 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
 
-from partonlab.arrays import Array
+from partonlab.arrays import Array, evenly
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 
 Rows: TypeAlias = dict[int, list[str]]  # the cells of each row, by line number
 
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _SPACES = " "  # as a delimiter: any run of white space
 _COMMENT = re.compile(r"\s*#(?!N/A|NAME\?|[A-Z/0]+!)")  # but not a spreadsheet's error, such as #DIV/0!
 _GROUPED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 # A typographic minus, a decimal comma and Fortran's exponent. Python would take 1_000 for a number; we do not.
 _SPELLINGS = str.maketrans({"−": "-", ",": ".", "D": "e", "d": "e", "_": "?"})
-_UNIT = re.compile(r"|-+|%|[(\[].*[)\]]|([afpnµμm]b|[MGT]eV)(\W.*|[2²])?")
+_UNIT = re.compile(r"|-+|%|percent|fraction|[(\[].*[)\]]|([afpnµμm]b|[MGT]eV)(\W.*|[2²])?")
 
 
 def is_number(cell: str) -> bool:
@@ -37,6 +40,30 @@ def is_number(cell: str) -> bool:
     return True
 
 
+def as_number(cell: str) -> float:
+    """NaN for a cell that holds none."""
+    return float(cell.translate(_SPELLINGS)) if is_number(cell) else math.nan
+
+
+def printed_rounding(numbers: Array) -> Array:
+    """Half a unit in the last place of each number, if all were printed to one number of decimals or of digits.
+
+    Trailing zeros may have been dropped, so the longest number tells how many that was. Zeros are taken as exact.
+    """
+    sizes = np.abs(numbers)
+    distinct = np.unique(sizes[sizes > 0])
+    printed = [
+        Decimal(repr(size)).normalize().as_tuple()
+        for size in distinct[evenly(len(distinct), min(len(distinct), 1000))].tolist()
+    ]
+    if not printed:
+        return np.zeros_like(sizes)
+    last_decimal = min(0, *(int(each.exponent) for each in printed))
+    digits = max(len(each.digits) for each in printed)
+    last_digit = np.floor(np.log10(np.where(sizes > 0, sizes, 1))) + 1 - digits
+    return np.asarray(np.where(sizes > 0, 10.0 ** np.maximum(last_decimal, np.minimum(last_digit, 0)) / 2, 0))
+
+
 @dataclass(frozen=True)
 class Sheet:
     """The cells of a table. The header, if there is one, and every row have the same length."""
@@ -44,6 +71,7 @@ class Sheet:
     path: str
     header: list[str] | None
     rows: Rows
+    below_header: Rows = field(default_factory=dict)  # any lines between the header and the rows, such as units
 
     @property
     def width(self) -> int:
@@ -114,17 +142,32 @@ def read_sheet(files: InputFiles, is_heading: Callable[[str], bool] = lambda cel
     is_named = header is not None and any(map(is_heading, header))
     if delimiter == "," and not is_named and _could_be_one_heading(lines.get(header_line or 0, ""), lines[first_line]):
         _require_separating_commas(body, str(path))
-    return _rectangular(str(path), header, body, len(typical))
+    between = {
+        number: row
+        for number, row in above.items()
+        if (header_line or first_line) < number < first_line
+        and row != header
+        and (number not in comments or _is_units(row))
+    }
+    return _rectangular(Sheet(str(path), header, body, between), len(typical))
+
+
+def text_of(content: bytes, path: str) -> str:
+    """The text of a table's file."""
+    text = content.decode("utf-8-sig", errors="replace")
+    if "\0" not in text and "\ufffd" not in text:
+        return text
+    if Path(path).suffix.lower() in _TEXT_SUFFIXES:
+        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    raise InputError(
+        f"partonlab cannot read {path}: it is a binary file, or text that is not UTF-8. Tables are read as text, such "
+        "as CSV, and the only binary files that are read are PineAPPL grids."
+    )
 
 
 def _lines_and_comments(content: bytes, path: str) -> tuple[dict[int, str], dict[int, str]]:
     """The lines that are not empty, and apart from them the text of the comments, by line number."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
+    text = text_of(content, path)
     lines = {}
     comments = {}
     for number, line in enumerate(text.splitlines(), 1):
@@ -252,12 +295,16 @@ def _require_separating_commas(rows: Rows, path: str) -> None:
         )
 
 
-def _rectangular(path: str, header: list[str] | None, rows: Rows, width: int) -> Sheet:
+def _rectangular(sheet: Sheet, width: int) -> Sheet:
     """Refuse rows of another length, and leave out the empty columns with which spreadsheets pad a table."""
-    for number, row in rows.items():
+    for number, row in sheet.rows.items():
         if not _fits(row, width):
-            raise InputError(f"This row has {len(row)} cells, and most have {width}.", where=f"{path}:{number}")
-    headings = (header or []) + [""] * width
-    kept = [column for column in range(width) if headings[column] or any(row[column] for row in rows.values())]
-    rows = {number: [row[column] for column in kept] for number, row in rows.items()}
-    return Sheet(path, None if header is None else [headings[column] for column in kept], rows)
+            raise InputError(f"This row has {len(row)} cells, and most have {width}.", where=f"{sheet.path}:{number}")
+    headings = (sheet.header or []) + [""] * width
+    kept = [column for column in range(width) if headings[column] or any(row[column] for row in sheet.rows.values())]
+
+    def trimmed(rows: Rows) -> Rows:
+        return {number: [row[column] for column in kept] if _fits(row, width) else row for number, row in rows.items()}
+
+    header = None if sheet.header is None else [headings[column] for column in kept]
+    return Sheet(sheet.path, header, trimmed(sheet.rows), trimmed(sheet.below_header))

@@ -19,7 +19,7 @@ from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
 from partonlab.sets.finding import Finder
-from partonlab.sets.fits.pairing import Pairing
+from partonlab.sets.fits.pairing import Pairing, read_data_replicas
 from partonlab.sets.window import Limit
 
 
@@ -73,6 +73,10 @@ class Context:
                 pdf = self._open_named(target, scope, within)
             else:
                 pdf = target if isinstance(target, PdfSet) else self.finder.open_set(target, scope["backend"])
+            if isinstance(spec.data_replicas, str):
+                pdf = pdf.with_data_replicas(read_data_replicas(self.finder.open_file(spec.data_replicas)))
+            elif spec.data_replicas:
+                pdf = pdf.with_data_replicas(spec.data_replicas)
         return pdf.labelled(spec.label) if spec.label else pdf
 
     def _open_named(self, name: str, scope: Scope, within: tuple[str, ...]) -> PdfSet:
@@ -112,7 +116,7 @@ def _all_options(spec: DerivedSpec, method: Method, top: Scope) -> dict[str, Any
     for name, option in method.options.items():
         if name in given:
             is_like_a_key = option.parse is None and name != spec.operation.option_with_sets
-            value = _opened(name, given[name], top) if is_like_a_key else given[name]
+            value = _opened(name, given[name], without_shown_keys(top)) if is_like_a_key else given[name]
         elif option.default is Default.FROM_RUNCARD:
             value = top[name]
         else:
@@ -129,6 +133,15 @@ def _opened(name: str, value: Any, scope: Scope) -> Any:
     if bind is None:
         return value
     return [bind(item, scope) for item in value] if element else bind(value, scope)
+
+
+def without_shown_keys(scope: Scope) -> Scope:
+    """Where the observables of a measurement or of a derived set are opened.
+
+    `scale` spaces the x of figures, and how things are shown must change no result. So here a luminosity's masses have
+    the default spacing unless it gives its own.
+    """
+    return scope.with_arguments({"scale": scope.session.registry.keys["scale"].default})
 
 
 def context_of(scope: Scope) -> Context:

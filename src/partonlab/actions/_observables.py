@@ -53,6 +53,7 @@ class _RunInputs:
         require_keys(written, (*filter(None, [kind.marker]), *kind.other_keys, "label"), "An observable of this kind")
         label = entry(written, "label", parsers.text)
         observable = kind.open(written, self)
+        observable.written = {**written, **(observable.written or {})}
         return observable.labelled(label) if label else observable
 
     def _kind(self, written: Mapping[str, Any]) -> type[Observable]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from partonlab import parsers
+from partonlab import limits, parsers
 from partonlab.engine.registry import Key, aliases_of
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.scope import Defaults, from_marker
@@ -28,6 +28,7 @@ class SetSpec:
     target: Any  # a name or a path, a DerivedSpec, or from Python a set itself
     label: str | None = None
     where: str | None = None
+    data_replicas: str | tuple[int, ...] | None = None  # a file, or the numbers themselves
 
 
 @dataclass(frozen=True)
@@ -122,14 +123,14 @@ def _derived_spec(operation: Operation, value: dict[str, Any]) -> DerivedSpec:
     where = place(value, operation.name)
     source_list = parsers.list_of(operation.name, set_spec, operation.fewest_sources, operation.most_sources)
     sources = parse(operation.name, source_list, value[operation.name], where)
-    sources = [SetSpec(source.target, source.label, where) for source in sources]
+    sources = [replace(source, where=where) for source in sources]
     groups = []
     if operation.option_with_sets:
         option = operation.option_with_sets
         lists_of_sets = parsers.list_of(option, parsers.list_of(option, set_spec))
         for group in entry(value, option, lists_of_sets) or ():
             groups.append(list(range(len(sources), len(sources) + len(group))))
-            sources += [SetSpec(source.target, source.label, place(value, option)) for source in group]
+            sources += [replace(source, where=place(value, option)) for source in group]
     return DerivedSpec(operation, tuple(sources), value, groups)
 
 
@@ -159,6 +160,12 @@ def given_options(spec: DerivedSpec, method: Method, keys: Mapping[str, Key]) ->
     return given
 
 
+def _data_replicas(value: Any) -> str | tuple[int, ...]:
+    if not parsers.is_list(value):
+        return parsers.text(value)
+    return tuple(parsers.list_of("data_replicas", parsers.integer(0, 2**31), 1, limits.MEMBERS)(value))
+
+
 def set_spec(value: Any) -> SetSpec:
     if isinstance(value, PdfSet):
         return SetSpec(value)
@@ -174,9 +181,10 @@ def set_spec(value: Any) -> SetSpec:
         similar = [match for key in value for match in nearest(key, ["id", *OPERATIONS])]
         hint = f" Did you mean '{similar[0]}'?" if similar else ""
         raise BadValue(f"a name, {{id: NAME, label: …}}, or have one of the keys {', '.join(OPERATIONS)}", hint)
-    require_keys(value, ("id", "label"), "A set")
-    inner = parse("id", set_spec, value["id"], place(value, "id"))
-    return SetSpec(inner.target, label or inner.label)
+    require_keys(value, ("id", "label", "data_replicas"), "A set")
+    inner: SetSpec = parse("id", set_spec, value["id"], place(value, "id"))
+    numbers = entry(value, "data_replicas", _data_replicas)
+    return replace(inner, label=label or inner.label, data_replicas=numbers or inner.data_replicas)
 
 
 def named_sets(value: Any) -> dict[str, SetSpec]:
@@ -186,5 +194,5 @@ def named_sets(value: Any) -> dict[str, SetSpec]:
     for name in value:
         where = place(value, name)
         spec = parse(f"sets.{name}", set_spec, value[name], where)
-        specs[str(name)] = SetSpec(spec.target, spec.label, where)
+        specs[str(name)] = replace(spec, where=where)
     return specs

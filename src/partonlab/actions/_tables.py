@@ -55,6 +55,13 @@ def without_uncertainty(pdfs: Sequence[PdfSet]) -> str:
     return "".join(sentences)
 
 
+def without_mean(masks: Sequence[Array]) -> str:
+    """A sentence to end a caption with, if any of these marks a point at which a ratio has no mean."""
+    if not any(mask.any() for mask in masks):
+        return ""
+    return " Where its denominator reaches zero within the uncertainty, a ratio has no mean or σ: its median is given."
+
+
 def bin_labels(bins: Bins) -> list[Label]:
     """For the columns of `bins.index()`: the number, and then each variable's range in one cell."""
     if bins.edges is None:  # points on a curve need no numbers

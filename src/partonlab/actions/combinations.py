@@ -11,7 +11,7 @@ from partonlab.actions._context import context_of
 from partonlab.actions._tables import bin_labels
 from partonlab.actions.comparison import compared_sets
 from partonlab.arrays import Array, defined_mean, ratio, rms
-from partonlab.engine.registry import Key, production
+from partonlab.engine.registry import Key, production, revision
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.methods import averages
@@ -104,6 +104,7 @@ def combined_pairing(
     return paired
 
 
+_WELL_ABOVE_THRESHOLD = {4: 10.0, 5: 30.0, 6: 1000.0}  # in GeV, by the code of the quark: about six times its mass
 _CRITERION_NAMES = {"MCharm": "$m_c$ (GeV)", "MBottom": "$m_b$ (GeV)", "NumFlavors": "flavours in the header"}
 
 
@@ -148,10 +149,18 @@ def _agreement_rows(sources: Sequence[PdfSet], points: Points) -> list[list[str]
     ]
 
 
+def _away_from_thresholds(region: Window) -> Window:
+    """Near its threshold a heavy quark is almost nothing, and tells only what mass each group took."""
+    near = {code for code, scale in _WELL_ABOVE_THRESHOLD.items() if region.q < scale}
+    kept = [element for element in region.flavours if not {abs(code) for code in codes_of([element])} <= near]
+    return replace(region, flavours=tuple(kept) or region.flavours)
+
+
+@revision(2)
 def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
     """The inputs against the criteria of section 3.1 of the correlation paper."""
     sources = combination.sources
-    points = region.on([combination])
+    points = _away_from_thresholds(region).on([combination])
     rows = _header_rows(sources) + _agreement_rows(sources, points)
     for name in ("global data set", "functional uncertainty included"):
         rows.append([name, *("—" for _ in sources), "not recorded"])

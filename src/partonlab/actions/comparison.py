@@ -10,9 +10,9 @@ from partonlab.actions._figures import (
     plain_band,
     position_among,
 )
-from partonlab.actions._tables import without_uncertainty
+from partonlab.actions._tables import without_mean, without_uncertainty
 from partonlab.arrays import Array
-from partonlab.engine.registry import production, reads
+from partonlab.engine.registry import production, reads, revision
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.plots.description import Curve, Plot
@@ -62,6 +62,7 @@ _Couples = list[tuple[PdfSet, PdfSet]]
 _VARIATION_LABELS = {"sigma_alphas": r"$\alpha_s$", "sigma_parameters": "parameters", "sigma_total": "combined"}
 
 
+@revision(2)
 def plot_pdfs(
     pdfs: list[PdfSet], window: Window, reference_position: int | None, bands: Bands, axes: Axes
 ) -> list[Plot]:
@@ -83,12 +84,14 @@ def plot_pdfs_mixed(
     return band_figures(compared.relative_to(reference_position), bands, axes, as_members=positions_as_replicas)
 
 
+@revision(2)
 def plot_pdfreplicas(pdfs: list[PdfSet], window: Window, reference_position: int | None, axes: Axes) -> list[Plot]:
     """Every replica or error member, with the central value."""
     compared = compared_values(pdfs, window.on(pdfs))
     return member_figures(compared.relative_to(reference_position), axes)
 
 
+@revision(2)
 def plot_pdf_uncertainties(
     pdfs_with_some_uncertainty: list[PdfSet], window: Window, reference_position: int | None, axes: Axes
 ) -> list[Plot]:
@@ -99,12 +102,13 @@ def plot_pdf_uncertainties(
     pdfs = pdfs_with_some_uncertainty
     points = window.on(pdfs)
     compared = compared_values(pdfs, points).relative_to(reference_position)
+    with_means = [compared.with_means(position) for position in range(len(pdfs))]
     has_parts = any(pdf.errors.variations for pdf in pdfs)  # then dashes tell the parts apart, not the sets
 
     def layers(row: int) -> list[Curve]:
         curves = []
         for n, pdf in enumerate(pdfs):
-            values = compared.values[n][:, row]
+            values = with_means[n][:, row]
             if not pdf.errors.is_defined:
                 continue
             curves.append(Curve(pdf.label, points.x, pdf.errors.sigma(values), n, dash=0 if has_parts else n))
@@ -125,10 +129,11 @@ def plot_pdf_uncertainties(
     )
 
 
+@revision(2)
 def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
     """All flavours of one set in one figure, the gluon divided by 10."""
     points = window.on([pdf])
-    all_values = points.values(pdf)
+    all_values, has_no_mean = points.members(pdf)
     layers = []
     for row, flavour in enumerate(points.flavours):
         values = all_values[:, row]
@@ -136,12 +141,12 @@ def plot_flavours(pdf: PdfSet, window: Window, axes: Axes) -> Plot:
         if flavour.name == "g":
             values = values / 10
             label = f"${flavour.tex}/10$"
-        band = plain_band(pdf, row, points.x, values)
+        band = plain_band(pdf, row, points.x, values, has_no_mean[row])
         layers.append(Curve(label, points.x, band.y, row, band.band, dash=row))
     return over_x(
         "",
         f"{pdf.label} at {points.q:g} GeV",
-        f"The flavours of {pdf.label}, with 68% bands.{band_remarks([pdf])}",
+        f"The flavours of {pdf.label}, with 68% bands.{band_remarks([pdf])}{without_mean([has_no_mean])}",
         "$xf(x)$" if all(flavour.is_linear for flavour in points.flavours) else "$xf(x)$, or its formula",
         layers,
         points,

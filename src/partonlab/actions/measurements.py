@@ -11,16 +11,17 @@ import numpy as np
 import pandas as pd
 
 from partonlab import limits, parsers
-from partonlab.actions._context import context_of
+from partonlab.actions._context import context_of, without_shown_keys
 from partonlab.actions._observables import open_observable
 from partonlab.actions._specs import observable_spec, placed_list
 from partonlab.actions.fidelity import Reduction
 from partonlab.arrays import ratio
-from partonlab.engine.registry import Key, production
+from partonlab.engine.registry import Key, production, revision
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError, located
 from partonlab.measurements.covariance import Treatment, data_of
 from partonlab.measurements.data import Data, joined
+from partonlab.measurements.headings import Meaning, declared_meaning, implied_by_labels, require_used
 from partonlab.measurements.measurement import Measurement
 from partonlab.measurements.nnpdf import read_data_set
 from partonlab.measurements.tables import Source, read_tables
@@ -38,7 +39,7 @@ from partonlab.spreadsheet import Sheet
 
 _LABEL_LISTS = ("correlated", "uncorrelated", "ignore")
 _MATRICES = ("correlation", "covariance")
-_FOR_TABLES = ("column", *_LABEL_LISTS, *_MATRICES)
+_FOR_TABLES = ("column", "headings", *_LABEL_LISTS, *_MATRICES)
 _KEYS = ("data", "observable", "label", "variant", "check_edges", *_FOR_TABLES)
 _DATA_SET_NAME = re.compile(r"[\w+-]+")  # with no extension and no folder
 _IN_RUNCARD = "the runcard's table"
@@ -62,6 +63,8 @@ class MeasurementSpec:
     variants: list[str]
     check_edges: bool
     column: tuple[str | int, ...]
+    headings: dict[str, Meaning]
+    written: Mapping[str, Any]
     labels: dict[str, list[str] | None]  # by each of _LABEL_LISTS
     matrices: dict[str, dict[str | None, list[SourceSpec]]]  # by each of _MATRICES, then by label
     where: str | None = None
@@ -137,8 +140,18 @@ def _matrices(value: Any) -> dict[str | None, list[SourceSpec]]:
     return {str(label): parsers.parse(str(label), _matrix_sources, value[label]) for label in value}
 
 
+def _headings(value: Any) -> dict[str, Meaning]:
+    if not isinstance(value, Mapping):
+        raise BadValue("a mapping from headings to what they are, such as {xsec: value, jes: sys}")
+    return {
+        str(heading): declared_meaning(parsers.parse(str(heading), parsers.text, value[heading])) for heading in value
+    }
+
+
 def _measurement_spec(value: Any) -> MeasurementSpec:
     """The parser of one measurement."""
+    if isinstance(value, Measurement):
+        value = value.written
     if not isinstance(value, Mapping):
         raise BadValue("a mapping, {data: …, observable: …}")
     require_keys(value, _KEYS, "A measurement")
@@ -162,6 +175,8 @@ def _measurement_spec(value: Any) -> MeasurementSpec:
         variants=entry(value, "variant", parsers.list_of("variant", parsers.text)) or [],
         check_edges=entry(value, "check_edges", parsers.boolean) is not False,
         column=entry(value, "column", _columns) or (),
+        headings=entry(value, "headings", _headings) or {},
+        written=value,
         labels={key: entry(value, key, parsers.list_of(key, parsers.text, 0, limits.POINTS)) for key in _LABEL_LISTS},
         matrices={key: entry(value, key, _matrices) or {} for key in _MATRICES},
     )
@@ -179,7 +194,13 @@ def _data(spec: MeasurementSpec, scope: Scope) -> Data:
     def opened_matrices(key: str) -> dict[str | None, list[Source]]:
         return {label: list(map(opened, sources)) for label, sources in spec.matrices[key].items()}
 
-    tables = [table for source in spec.data for table in read_tables(opened(source, spec.column))]
+    with_matrices = [label for own in spec.matrices.values() for label in own if label is not None]
+    listed = [*(spec.labels["correlated"] or ()), *(spec.labels["uncorrelated"] or ()), *with_matrices]
+    implied = implied_by_labels(spec.labels["ignore"] or (), listed)
+    tables = [
+        table for source in spec.data for table in read_tables(opened(source, spec.column), spec.headings, implied)
+    ]
+    require_used(spec.headings, [heading for table in tables for heading in table.headings], tables[0].path)
     treatment = Treatment(
         **spec.labels, correlation=opened_matrices("correlation"), covariance=opened_matrices("covariance")
     )
@@ -203,16 +224,24 @@ def _open_measurement(spec: MeasurementSpec, scope: Scope) -> Measurement:
     with located(spec.where):
         if not spec.read:
             spec.read.append(_data(spec, scope))
-        observable = open_observable(spec.observable, scope)
+        observable = open_observable(spec.observable, without_shown_keys(scope))
     name = _name(spec)
-    return Measurement(name, spec.label or name, spec.read[0], observable, spec.check_edges, spec.where)
+    return Measurement(
+        name,
+        spec.label or name,
+        spec.read[0],
+        observable,
+        spec.check_edges,
+        spec.where,
+        {**spec.written, "observable": observable},
+    )
 
 
 KEYS = {
     "measurement": Key(
         "Data and their prediction, `{data: …, observable: …}`. The data are a HEPData table, a CSV file or the name "
-        "of one of NNPDF's data sets. It also takes `label`, `column`, `correlated`, `uncorrelated`, `ignore`, "
-        "`correlation`, `covariance`, `variant` and `check_edges`; see docs/analysis.md.",
+        "of one of NNPDF's data sets. It also takes `label`, `column`, `headings`, `correlated`, `uncorrelated`, "
+        "`ignore`, `correlation`, `covariance`, `variant` and `check_edges`; see docs/analysis.md.",
         _measurement_spec,
         bind=_open_measurement,
         alternatives={"measurements": only("measurements")},
@@ -223,6 +252,11 @@ KEYS = {
         [],
         element="measurement",
         alternatives={"measurement": alone},
+    ),
+    "shared": Key(
+        "The labels of correlated systematics that are one and the same across the measurements of an update.",
+        parsers.optional(parsers.list_of("shared", parsers.text, 0, limits.POINTS)),
+        None,
     ),
 }
 
@@ -239,6 +273,7 @@ _CHI2_COLUMNS: list[Label | Number] = [
     Label("measurement", "Measurement"),
     Label("set", "Set"),
     Number("points", "Points"),
+    Number("dof", "Degrees of freedom"),
     Number("chi2", r"$\chi^2$", decimals=1),
     Number("chi2_with_pdf", r"$\chi^2$ with PDF", decimals=1),
     Number("chi2_with_pdf_and_alphas", r"With $\alpha_s$ too", decimals=1),
@@ -248,20 +283,21 @@ _CHI2_COLUMNS: list[Label | Number] = [
 
 def _chi2_row(measurement: Measurement, pdf: PdfSet, extrapolate: bool) -> dict[str, Any]:
     about = {"measurement": measurement.label, "set": pdf.label, "points": len(measurement.data.values)}
-    return about | measurement.chi2(pdf, extrapolate)
+    return about | measurement.chi2(pdf, extrapolate) | {"dof": measurement.data.degrees_of_freedom}
 
 
+@revision(2)
 def chi2_table(compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool) -> pd.DataFrame:
     """χ² of each measurement against each set: with the data's covariance alone, and with the PDF covariance added."""
     rows = [_chi2_row(measurement, pdf, extrapolate) for measurement in compared_measurements for pdf in pdfs]
     caption = (
-        "χ² with the data's covariance alone, and with the set's PDF covariance added. The p-value is the second's, "
-        "with one degree of freedom a point. Neither holds a scale uncertainty."
+        "χ² with the data's covariance alone, and with the set's PDF covariance added. The p-value is the second's. "
+        "Neither holds a scale uncertainty."
     )
-    treatments = [f" {each.label} is taken with {each.data.treatment}." for each in compared_measurements[:6]]
-    return table(rows, caption + "".join(treatments), _CHI2_COLUMNS)
+    return table(rows, caption, _CHI2_COLUMNS)
 
 
+@revision(2)
 def chi2_fidelity_table(
     reductions: list[Reduction], measurements: list[Measurement], extrapolate: bool
 ) -> pd.DataFrame | None:
@@ -276,14 +312,15 @@ def chi2_fidelity_table(
             row = _chi2_row(applied, reduction.reduced, extrapolate) | {"prior": reduction.prior.label}
             rows.append(row | {f"prior_{name}": of_prior[name] for name in ("chi2", "chi2_with_pdf")})
     show = [
-        *_CHI2_COLUMNS[:4],
+        *_CHI2_COLUMNS[:5],
         Number("prior_chi2", "The prior's", decimals=1),
-        _CHI2_COLUMNS[4],
+        _CHI2_COLUMNS[5],
         Number("prior_chi2_with_pdf", "The prior's, with PDF", decimals=1),
     ]
     return table(rows, "χ² of each reduced set beside its prior's, without and with the PDF covariance.", show)
 
 
+@revision(2)
 def data_and_theory_table(
     compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool
 ) -> pd.DataFrame:
@@ -334,6 +371,7 @@ def _data_and_theory(
     return on_real_axes(with_ratio(plot, data.values, "Ratio to data"), bins, axes)
 
 
+@revision(2)
 def plot_data_and_theory(
     compared_measurements: list[Measurement], pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool
 ) -> list[Description]:

@@ -10,7 +10,7 @@ from partonlab.arrays import Array, ratio
 from partonlab.engine.registry import Key, production
 from partonlab.errors import InputError
 from partonlab.measurements.data import spans
-from partonlab.measurements.tables import numbered
+from partonlab.measurements.hepdata import numbered
 from partonlab.methods.compression import nuisance
 from partonlab.methods.compression.nuisance import NuisanceParameters
 from partonlab.observables.base import Observable

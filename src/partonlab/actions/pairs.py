@@ -24,7 +24,8 @@ _pair = group_parser(set_spec, 2)
 
 KEYS = {
     "pair": Key(
-        "Two fits to the same data replicas: `[A, B]` or `{fits: [A, B], label: …, pairing: …}`.",
+        "Two fits to the same data replicas: `[A, B]` or `{fits: [A, B], label: …, pairing: …}`. A fit from "
+        "another code is `{id: A, data_replicas: FILE}`, with the data replica of each member.",
         _pair,
         bind=open_group,
         alternatives={"pairs": only("pairs")},

@@ -10,9 +10,9 @@ import pandas as pd
 from partonlab import parsers
 from partonlab.actions._context import open_set
 from partonlab.actions._specs import GroupSpec, SetSpec, named_sets, placed_list, set_spec
-from partonlab.actions._tables import interval_numbers, variation_numbers, without_uncertainty
+from partonlab.actions._tables import interval_numbers, variation_numbers, without_mean, without_uncertainty
 from partonlab.arrays import Array
-from partonlab.engine.registry import Key, production
+from partonlab.engine.registry import Key, production, revision
 from partonlab.errors import InputError
 from partonlab.parsers import alone, choice, only, same
 from partonlab.report.blocks import table
@@ -24,7 +24,7 @@ from partonlab.sets.window import Window
 def _fits_of(groups: Sequence[GroupSpec]) -> list[SetSpec]:
     distinct: dict[Any, SetSpec] = {}
     for fit in (fit for group in groups for fit in group.fits):
-        distinct.setdefault(fit.target, fit)
+        distinct.setdefault((fit.target, fit.data_replicas), fit)
     return list(distinct.values())
 
 
@@ -84,7 +84,7 @@ def uncertain_pdf(pdf: PdfSet) -> PdfSet:
 
 def member_values(pdf: PdfSet, window: Window) -> Array:
     """x·f as an array [member, flavour, x], member 0 first."""
-    return window.on([pdf]).values(pdf)
+    return window.on([pdf]).members(pdf).values
 
 
 def alphas_values(pdf: PdfSet, Q0: float, extrapolate: bool) -> Array:
@@ -92,17 +92,12 @@ def alphas_values(pdf: PdfSet, Q0: float, extrapolate: bool) -> Array:
     return pdf.alphas([Q0], extrapolate)[:, 0]
 
 
-def pdf_table(pdf: PdfSet, window: Window, member_values: Array) -> pd.DataFrame:
+@revision(2)
+def pdf_table(pdf: PdfSet, window: Window) -> pd.DataFrame:
     """The central value, σ and 68% interval of x·f; for a set with α_s variations, also their error and the total."""
     points = window.on([pdf])
-    low, high = pdf.errors.band(member_values)
-    statistics = {
-        "central": pdf.errors.central(member_values),
-        "sigma": pdf.errors.sigma(member_values),
-        "low": low,
-        "high": high,
-        **pdf.errors.variation_columns(member_values),
-    }
+    members = points.members(pdf)
+    statistics = pdf.errors.summary(*members)._asdict() | pdf.errors.variation_columns(members.with_means)
     show: list[Label | Number] = [
         flavour_label(points.flavours),
         Label("x", "$x$"),
@@ -113,7 +108,7 @@ def pdf_table(pdf: PdfSet, window: Window, member_values: Array) -> pd.DataFrame
     return table(
         points.index_columns() | {name: values.ravel() for name, values in statistics.items()},
         f"{points.quantity} of {pdf.label} at {points.q:g} GeV, with the σ and the 68% interval of its PDF "
-        f"uncertainty.{without_uncertainty([pdf])}",
+        f"uncertainty.{without_uncertainty([pdf])}{without_mean([members.has_no_mean])}",
         show,
     )
 

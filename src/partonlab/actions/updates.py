@@ -12,7 +12,7 @@ import pandas as pd
 from partonlab.actions import measurements
 from partonlab.actions.comparison import plot_pdfs
 from partonlab.arrays import Array, ratio
-from partonlab.engine.registry import production
+from partonlab.engine.registry import production, revision
 from partonlab.errors import InputError
 from partonlab.measurements.measurement import Measurement
 from partonlab.methods.base import UPDATE
@@ -57,6 +57,7 @@ def updating(pdf: PdfSet) -> Updating:
     return Updating(prior, pdf, measurements, extrapolate)
 
 
+@revision(2)
 def update_chi2_table(updating: Updating) -> pd.DataFrame:
     """χ² of the update's own measurements, before and after."""
     frame = measurements.chi2_table(updating.measurements, [updating.before, updating.after], updating.extrapolate)
@@ -64,12 +65,14 @@ def update_chi2_table(updating: Updating) -> pd.DataFrame:
     return frame
 
 
+@revision(2)
 def plot_update_predictions(updating: Updating, bands: Bands, axes: Axes) -> list[Description]:
     """The update's measurements with their predictions before and after."""
     sets = [updating.before, updating.after]
     return measurements.plot_data_and_theory(updating.measurements, sets, bands, axes, updating.extrapolate)
 
 
+@revision(2)
 def plot_update_pdfs(updating: Updating, window: Window, bands: Bands, axes: Axes) -> list[Plot]:
     """The PDFs before and after, as ratios to the central value before; one figure a flavour."""
     return plot_pdfs([updating.before, updating.after], window, 0, bands, axes)
@@ -87,6 +90,7 @@ def _changes(updating: Updating, window: Window) -> tuple[Points, Array, Array]:
     return points, 1 - ratio(after.errors.sigma(new), sigma), shift
 
 
+@revision(2)
 def plot_sigma_reduction(updating: Updating, window: Window, axes: Axes) -> Plot:
     """The share of each flavour's σ that the update removes, against x."""
     points, reduction, _ = _changes(updating, window)
@@ -108,6 +112,7 @@ def _extreme(values: Array, sizes: Array, x: Array) -> tuple[float, float]:
     return values[position], x[position]
 
 
+@revision(2)
 def sigma_reduction_table(updating: Updating, window: Window) -> pd.DataFrame:
     """For each flavour, where the update removes the most σ and where it moves the centre the most."""
     points, reductions, shifts = _changes(updating, window)

@@ -10,7 +10,7 @@ from partonlab.actions._context import open_group
 from partonlab.actions._specs import group_parser, groups_parser, set_spec
 from partonlab.actions._tables import X_COLUMN
 from partonlab.arrays import Array, ratio
-from partonlab.engine.registry import Key, production, reads
+from partonlab.engine.registry import Key, production, reads, revision
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
 from partonlab.parsers import alone
@@ -54,7 +54,9 @@ def refits(scope: Scope) -> list[Pairing]:
                 "Splitting a variance takes two fits to the same data replicas: give `pairs` or `methodologies`."
             )
         return [pair for pair in scope["pairs"] if pair.why_not_refits() is None]
-    groups = [replace(group, is_declared_refits=not group.has_one_methodology()) for group in scope["methodologies"]]
+    groups = [
+        replace(group, is_declared_refits=bool(group.why_not_one_methodology())) for group in scope["methodologies"]
+    ]
     for group in groups:
         reason = group.why_not_refits()
         if group.mode == "verified" and reason:
@@ -67,7 +69,8 @@ def refits(scope: Scope) -> list[Pairing]:
 
 
 _NO_REFITS = Note(
-    "The variance is not split: no pair is two independent refits of one methodology to the same pseudodata."
+    "The variance is not split: no pair is two independent refits of one methodology to the same pseudodata, as far "
+    "as their records show. List refits that have no record under `methodologies`."
 )
 # A band of a variance that reaches zero is drawn down to this share of the total, which is 1% of σ.
 _LOWEST_SHARE_DRAWN = 1e-4
@@ -90,6 +93,7 @@ def _points(refits: list[Pairing], window: Window) -> Points:
     return window.on(pdf for group in refits for pdf in group.sets)
 
 
+@revision(2)
 def variance_splits(refits: list[Pairing], window: Window, bootstrap_samples: int, seed: int) -> list[VarianceSplit]:
     """For each methodology `.data`, `.functional` and `.share`, as arrays [value or error, flavour, x]."""
     return [_splits([group], _points(refits, window), bootstrap_samples, seed)[0] for group in refits]
@@ -182,6 +186,7 @@ def plot_data_driven_share(
     )
 
 
+@revision(2)
 def methodology_ranking_table(
     refits: list[Pairing], region: Window, bootstrap_samples: int, seed: int
 ) -> pd.DataFrame | Note:

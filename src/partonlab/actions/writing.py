@@ -14,6 +14,7 @@ from partonlab.engine.registry import Key, production
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError, as_typed, place
 from partonlab.methods import averages
+from partonlab.methods.compression.base import Compression, worst_errors
 from partonlab.methods.compression.eigenvectors import TWIN_METHOD, hessian_twin
 from partonlab.sets.base import PdfSet
 from partonlab.sets.derived import DerivedSet
@@ -188,6 +189,12 @@ def _write_whole(destination: Destination) -> WrittenSet:
         written = write_lhapdf(pdf, unfinished, _remarks(pdf), header, destination.options.tolerance)
         shutil.rmtree(folder, ignore_errors=True)
         unfinished.rename(folder)
+    reductions = [
+        part
+        for part in pdf.ancestry()
+        if isinstance(part, DerivedSet) and isinstance(part.definition.method, Compression)
+    ]
+    written = replace(written, remarks=tuple(map(worst_errors, reductions)))
     if destination.options.tarball:
         return replace(written, tarball_checksum=pack(folder, folder.with_name(f"{folder.name}.tar.gz")))
     return written

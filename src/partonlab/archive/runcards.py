@@ -11,6 +11,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import LiteralScalarString
 
@@ -20,6 +21,8 @@ from partonlab.demo.toys import TOYS
 from partonlab.engine.template import Templates
 from partonlab.errors import InputError
 from partonlab.files import expanded, read_text
+from partonlab.measurements.measurement import Measurement
+from partonlab.observables.base import Observable
 from partonlab.observables.prediction_table import MemberTable, is_table_in_memory, table_in_memory
 from partonlab.report.text import first_free
 from partonlab.run.figures import Look
@@ -110,8 +113,12 @@ class _RuncardWriter:
         """`keys` lead to the value from the top level."""
         if isinstance(value, PdfSet):
             return self._set(value)
+        if isinstance(value, Observable | Measurement) and value.written:
+            return self.plain(value.written, (*keys, "observable") if isinstance(value, Observable) else keys)
         if is_table_in_memory(value) and _OBSERVABLE_KEYS & set(keys):
             return self._table(table_in_memory(value))
+        if isinstance(value, pd.DataFrame):  # data go by their headings, and a matrix by its rows
+            return self.plain(value.to_dict("list") if "data" in keys[-1:] else value.to_numpy(), keys)
         if isinstance(value, np.ndarray | np.generic) or getattr(value, "ndim", None) == 1:
             return self.plain(value.tolist(), keys)
         if isinstance(value, Mapping):
@@ -140,7 +147,10 @@ class _RuncardWriter:
     def _set(self, pdf: PdfSet) -> Any:
         name = self._derived(pdf) if isinstance(pdf, DerivedSet) else self._stored(pdf)
         is_own_label = pdf.label == (name if isinstance(pdf, DerivedSet) else pdf.name)
-        return name if is_own_label else {"id": name, "label": pdf.label}
+        extras = {} if is_own_label else {"label": pdf.label}
+        if pdf.listed_replicas is not None:
+            extras["data_replicas"] = pdf.listed_replicas.tolist()
+        return {"id": name, **extras} if extras else name
 
     def _stored(self, pdf: PdfSet) -> str:
         """Its name as it was asked for, unless that would now lead to another set."""

@@ -133,7 +133,7 @@ class ToyOutline(PdfSet):
     def own_layouts(self) -> list[Layout]:
         return [_LAYOUT]
 
-    def data_replicas(self) -> Array:
+    def recorded_replicas(self) -> Array:
         return self._numbers
 
 

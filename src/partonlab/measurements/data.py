@@ -11,8 +11,9 @@ from partonlab.arrays import Array
 from partonlab.bins import Dimension
 from partonlab.errors import InputError
 
-# Below this eigenvalue of the correlation matrix, χ² would measure rounding.
-_SINGULAR = 1e-12
+# Below this share of the largest eigenvalue of the correlation matrix, χ² would measure rounding.
+_SINGULAR = 1e-13
+_UNMEASURED = 1e6  # a variance, in units of σ²
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,30 @@ class Data:
     values: Array  # [point]
     covariance: Array  # [point, point]
     parts: tuple[Part, ...]
-    treatment: str  # how the uncertainties were taken, for captions
-    # Systematics that other data may share, by name: the shift of each point. They are in `covariance` already.
-    shared: Mapping[str, Array] = field(default_factory=dict)
+    reading: tuple[str, ...]  # sentences on how they were read
+    # The shift of each point by each fully correlated systematic, by its name. They are in `covariance` already.
+    correlated: Mapping[str, Array] = field(default_factory=dict)
+    shared: frozenset[str] = frozenset()  # those of them that are one with any of that name in other data
+    fixed_sums: tuple[Array, ...] = ()  # for each normalised distribution, the w [point] for which w·values is fixed
+    dropped: tuple[int, ...] = ()  # the points of those that the experiment left out of its matrix
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.values) - len(self.fixed_sums)
+
+    @property
+    def invertible_covariance(self) -> Array:
+        """What χ² takes. A fixed sum measures nothing, so one direction gets a variance that leaves it out.
+
+        That is the null direction of the correlations or, where the experiment has dropped a point, that point.
+        """
+        covariance = self.covariance
+        for weights in self.fixed_sums:
+            is_dropped = np.isin(np.arange(len(weights)), self.dropped) & (weights != 0)
+            unit = 1.0 * is_dropped if is_dropped.any() else self.sigma * weights
+            direction = self.sigma * unit / np.linalg.norm(unit)
+            covariance = covariance + _UNMEASURED * np.outer(direction, direction)
+        return covariance
 
     @property
     def sigma(self) -> Array:
@@ -61,30 +83,43 @@ def joined(several: Sequence[Data]) -> Data:
     placed = list(zip(several, spans([len(data.values) for data in several]), strict=True))
     covariance = np.zeros((len(values), len(values)))
     shared: dict[str, Array] = {}
+    sums = []
     for data, span in placed:
         covariance[span, span] = data.covariance
-        for name, shifts in data.shared.items():
-            shared.setdefault(name, np.zeros(len(values)))[span] = shifts
+        for name in sorted(data.shared):
+            shared.setdefault(name, np.zeros(len(values)))[span] = data.correlated[name]
+        sums += [np.pad(weights, (span.start, len(values) - span.stop)) for weights in data.fixed_sums]
     for (first, rows), (second, columns) in combinations(placed, 2):
-        for name in sorted(first.shared.keys() & second.shared.keys()):
-            covariance[rows, columns] += np.outer(first.shared[name], second.shared[name])
+        for name in sorted(first.shared & second.shared):
+            covariance[rows, columns] += np.outer(first.correlated[name], second.correlated[name])
         covariance[columns, rows] = covariance[rows, columns].T
     parts = tuple(part for data in several for part in data.parts)
-    return Data(values, covariance, parts, "; ".join(dict.fromkeys(data.treatment for data in several)), shared)
+    dropped = tuple(span.start + point for data, span in placed for point in data.dropped)
+    reading = tuple(sentence for data in several for sentence in data.reading)
+    return Data(values, covariance, parts, reading, shared, frozenset(shared), tuple(sums), dropped)
 
 
-def require_positive_definite(covariance: Array, origin: str) -> None:
-    """`origin` names the files that the covariance comes from."""
-    variances = covariance.diagonal()
+def require_positive_definite(data: Data, origin: str, rounding: Array | float = 0) -> None:
+    """Refuse a covariance that is not, or that `rounding` [point, point] alone could have made so.
+
+    `origin` names the files that it comes from. Errors δ of the entries move the eigenvalue with the vector v by vᵀδv.
+    """
+    variances = data.covariance.diagonal()
     if (variances <= 0).any():
         raise InputError(
             f"The covariance from {origin} is not positive definite: point {np.argmin(variances) + 1} has no "
             "uncertainty."
         )
-    lowest = np.linalg.eigvalsh(covariance / np.sqrt(np.outer(variances, variances)))[0]
-    if lowest < _SINGULAR:
+    scale = np.sqrt(np.outer(variances, variances))
+    eigenvalues, vectors = np.linalg.eigh(data.invertible_covariance / scale)
+    terms = np.abs(np.outer(vectors[:, 0], vectors[:, 0])) * rounding / scale
+    # The most that rounding can do or, for many entries, three times what it typically does.
+    doubt = min(terms.sum(), 3 * np.sqrt(2 / 3 * np.sum(terms**2)))
+    if eigenvalues[0] < max(doubt, _SINGULAR * eigenvalues[-1]):
+        digits = f", and the rounding of its digits moves that by {doubt:.1g}" if eigenvalues[0] > _SINGULAR else ""
         raise InputError(
-            f"The covariance from {origin} is not positive definite: as correlations it has the eigenvalue "
-            f"{round(lowest, 10) + 0:.3g}. That happens when every uncertainty is correlated, when a matrix was "
-            "rounded, and for a normalised distribution, from which one bin must be left out."
+            f"The covariance from {origin} is not positive definite, as far as can be told: as correlations it has the "
+            f"eigenvalue {round(eigenvalues[0], 10) + 0:.3g}{digits}. That happens when every uncertainty is "
+            "correlated, or when a matrix has too few digits. If this is a normalised distribution, give the edges of "
+            "its bins."
         )

@@ -1,7 +1,9 @@
 """Data together with the observable that predicts them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -96,6 +98,7 @@ _UNITS_FACTOR = 8
 _UNITS_PULL = 3
 # Beyond this factor, which lies between neighbouring units such as pb and fb, one σ is enough.
 _CERTAIN_FACTOR = 300
+_NORMALISATION_SLACK = 0.005  # values that are published to three digits add up to one within this
 
 
 @dataclass
@@ -108,6 +111,7 @@ class Measurement:
     observable: Observable
     check_edges: bool = True
     where: str | None = None  # its line in the runcard
+    written: Mapping[str, Any] = field(default_factory=dict, repr=False)  # the runcard's mapping
 
     @property
     def part_identities(self) -> list[str]:
@@ -123,8 +127,14 @@ class Measurement:
     @property
     def fingerprint(self) -> str:
         """Equal only for measurements that give equal results."""
-        shared = [(name, shifts.tobytes()) for name, shifts in self.data.shared.items()]
-        return digest(self.identity, self.data.covariance.tobytes(), shared, self.observable.fingerprint)
+        shared = [(name, shifts.tobytes()) for name, shifts in self.data.correlated.items()]
+        return digest(
+            self.identity,
+            self.data.invertible_covariance.tobytes(),
+            shared,
+            sorted(self.data.shared),
+            self.observable.fingerprint,
+        )
 
     def __str__(self) -> str:
         return self.label
@@ -161,8 +171,32 @@ class Measurement:
             if not np.isfinite(values).all():
                 point = np.argwhere(~np.isfinite(values))[0, 1] + 1
                 raise InputError(f"With {pdf.name}, the prediction for point {point} of {self.label} is not a number.")
+            self._require_same_normalisation(pdf, values)
             self._require_same_units(pdf, values)
         return values
+
+    def _require_same_normalisation(self, pdf: PdfSet, values: Array) -> None:
+        """χ² leaves a fixed sum out, so it would not see predictions that miss it."""
+        for weights in self.data.fixed_sums:
+            shares = values @ weights / (self.data.values @ weights)  # [member]
+            if np.abs(shares - 1).max() > _NORMALISATION_SLACK or np.ptp(shares) > _NORMALISATION_SLACK / 5:
+                span = " to ".join(dict.fromkeys(f"{share:.4g}" for share in (shares.min(), shares.max())))
+                raise InputError(
+                    f"{self.label} is a normalised distribution, but the predictions of {pdf.name} add up to {span} "
+                    "times its total. Normalise each member in the same way, with a `formula` such as p/integral(p) "
+                    "or p/sum(p)."
+                )
+
+    @property
+    def reading(self) -> str:
+        """How it was read, for the page."""
+        sentences = [f"{self.label}: {len(self.data.values)} points.", *self.data.reading]
+        if self.data.fixed_sums:
+            freedom = self.data.degrees_of_freedom
+            sentences.append(
+                f"The covariance is that of a normalised distribution, so χ² has {freedom} degrees of freedom."
+            )
+        return " ".join(sentences)
 
     def _require_same_units(self, pdf: PdfSet, values: Array) -> None:
         central = pdf.errors.central(values)
@@ -191,14 +225,36 @@ class Measurement:
         values = self.predictions(pdf, extrapolate)
         errors = pdf.errors
         residuals = self.data.values - errors.central(values)
-        found = {"chi2": float(gaussian.chi2(residuals, self.data.covariance))}
+        found = {"chi2": float(gaussian.chi2(residuals, self.data.invertible_covariance))}
         if not errors.is_defined:
             return found | {"chi2_with_pdf": np.nan, "p_value": np.nan}
         deviations = errors.deviations(values)
-        covariance = self.data.covariance + deviations.T @ deviations
+        covariance = self.data.invertible_covariance + deviations.T @ deviations
         found["chi2_with_pdf"] = float(gaussian.chi2(residuals, covariance))
-        found["p_value"] = gaussian.p_value(found["chi2_with_pdf"], len(residuals))
+        found["p_value"] = gaussian.p_value(found["chi2_with_pdf"], self.data.degrees_of_freedom)
         shift = gaussian.alphas_shift(errors, values)
         if shift is not None:
             found["chi2_with_pdf_and_alphas"] = float(gaussian.chi2(residuals, covariance + np.outer(shift, shift)))
         return found
+
+
+def with_shared(measurements: Sequence[Measurement], shared: Sequence[str] | None) -> list[Measurement]:
+    """With the `shared` labels as one systematic across them. A label that several have is refused until it is told."""
+    counts = Counter(label for each in measurements for label in each.data.correlated.keys() - each.data.shared)
+    common = sorted(label for label, count in counts.items() if count > 1)
+    unsaid = [label for label in common if label not in (shared or ())]
+    stray = [label for label in shared or () if not any(label in each.data.correlated for each in measurements)]
+    if unsaid and (shared is None or stray):
+        listed = ", ".join(f'"{label}"' for label in unsaid)
+        slip = f' `shared` names "{stray[0]}", which none has.' if stray else ""
+        raise InputError(
+            f"Several of these measurements have a correlated systematic called {listed}.{slip} List under `shared` "
+            "those that are one and the same, or write `shared: []` if they are independent.",
+            "shared",
+        )
+    return [
+        replace(
+            each, data=replace(each.data, shared=each.data.shared | (each.data.correlated.keys() & set(shared or ())))
+        )
+        for each in measurements
+    ]

@@ -88,9 +88,13 @@ def read_data_set(name: str, variants: tuple[str, ...]) -> Data:
     is_uncorrelated = np.isin(types, _UNCORRELATED)
     correlated = shifts[:, ~is_uncorrelated & (types != _UNUSED)]
     covariance = np.diag(np.sum(shifts[:, is_uncorrelated] ** 2, axis=1)) + correlated @ correlated.T
-    require_positive_definite(covariance, f"NNPDF's {name}")
-    named = [(str(kind), own) for kind, own in zip(types, shifts.T, strict=True)]
-    shared = {kind: own for kind, own in named if kind not in (*_UNCORRELATED, *_CORRELATED, _UNUSED)}
+    # A name may stand for several systematics of a data set. Each is one with that of the same rank in another.
+    names = [name + "′" * types[:position].tolist().count(name) for position, name in enumerate(types.tolist())]
+    is_shared = ~np.isin(types, (*_UNCORRELATED, *_CORRELATED, _UNUSED))
+    shared = {names[position]: shifts[:, position] for position in np.flatnonzero(is_shared)}
     variant = f", variant {metadata.applied_variant}" if metadata.applied_variant else ""
     part = Part(metadata.name, len(values), dimensions, metadata.plotting.y_label or "")
-    return Data(values, covariance, (part,), f"NNPDF's experimental covariance{variant}", shared)
+    reading = f"{metadata.name} is from nnpdf-data, with NNPDF's experimental covariance{variant}."
+    data = Data(values, covariance, (part,), (reading,), shared, frozenset(shared))
+    require_positive_definite(data, f"NNPDF's {name}")
+    return data

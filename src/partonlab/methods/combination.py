@@ -67,10 +67,7 @@ def agree(values: Sequence[Value]) -> bool:
 
 
 def require_compatible(sets: Sequence[PdfSet], accepted: Collection[str], expected: Collection[str] = ()) -> None:
-    """Refuse differences that the runcard has not `accepted`, other than those that are `expected`.
-
-    The runcard of an archive could not accept a difference that its release did not know, so a rerun lets that pass.
-    """
+    """Refuse differences that the runcard has not `accepted`, other than those that are `expected`."""
     found = {}
     for word, criterion in CRITERIA.items():
         if word in accepted or word in expected:

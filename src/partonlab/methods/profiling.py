@@ -40,7 +40,7 @@ def _recipe(prior: PdfSet, given: Evidence) -> _LowRankRecipe:
     errors = prior.errors
     scale = errors.to_one_sigma
     central = errors.central(given.predictions)
-    found = gaussian.profile(errors.deviations(given.predictions), given.values - central, given.covariance)
+    found = gaussian.profile(errors.deviations(given.predictions), given.data.values - central, given.covariance)
 
     old_centre = errors.centre_row(prior.members)
     new_centre = errors.displaced(found.shift[None], prior.members)[0]
@@ -90,7 +90,7 @@ def _require_linear(definition: Definition, recipe: Recipe, given: Evidence) -> 
     errors = trial.errors
     real = predictions(definition, trial)
     linear = apply(recipe.matrix, given.predictions)
-    unit = np.maximum(errors.sigma(linear), _DATA_SHARE * np.sqrt(given.covariance.diagonal()))
+    unit = np.maximum(errors.sigma(linear), _DATA_SHARE * np.sqrt(definition["delta_chi2"]) * given.data.sigma)
     misses = {
         "central value": (np.abs(errors.central(real) - errors.central(linear)) / unit, _CENTRE_SLACK),
         "uncertainty": (np.abs(errors.sigma(real) - errors.sigma(linear)) / unit, _SIGMA_SLACK),
@@ -115,7 +115,7 @@ class Profiling(Update):
 
     name = "profile"
     past_tense = "profiled"
-    revision = 1
+    revision = 2
     traits = Traits(
         kind=None,
         weights=Weights.IF_A_SOURCE_HAS,

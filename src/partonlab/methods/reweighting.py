@@ -18,7 +18,7 @@ class Reweighting(Update):
 
     name = "reweight"
     past_tense = "reweighted"
-    revision = 1
+    revision = 2
     traits = Traits(
         kind="replicas",
         weights=Weights.ALWAYS,
@@ -52,8 +52,8 @@ class Reweighting(Update):
         (prior,) = definition.sources
         errors = prior.errors
         given = evidence(definition)
-        chi2 = gaussian.chi2(given.values - errors.core(given.predictions), given.covariance)
-        power = (len(given.values) - 1) / 2 if definition["weights"] == "nnpdf" else 0
+        chi2 = gaussian.chi2(given.data.values - errors.core(given.predictions), given.covariance)
+        power = (given.data.degrees_of_freedom - 1) / 2 if definition["weights"] == "nnpdf" else 0
         weights = gaussian.reweighted(errors.probabilities, chi2, power)
         left = gaussian.effective_replicas(weights)
         if left < definition["min_replicas"]:

@@ -8,8 +8,8 @@ import numpy as np
 from partonlab import parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.measurements.data import joined, require_positive_definite
-from partonlab.measurements.measurement import Measurement
+from partonlab.measurements.data import Data, joined, require_positive_definite
+from partonlab.measurements.measurement import Measurement, with_shared
 from partonlab.methods.base import UPDATE, Default, LinearMethod, Option
 from partonlab.methods.options import EXTRAPOLATE
 from partonlab.seeds import digest
@@ -27,6 +27,7 @@ OPTIONS = {
         parsers.number(0),
         None,
     ),
+    "shared": Option("The labels that are one systematic across the measurements.", None, Default.FROM_RUNCARD),
     "extrapolate": EXTRAPOLATE,
 }
 # Data whose p-value against the prior is below this get a warning.
@@ -37,7 +38,7 @@ _IMPLAUSIBLE = 1e-3
 class Evidence:
     """All the measurements of an update as one."""
 
-    values: Array  # [point]
+    data: Data
     covariance: Array  # of the data, times `delta_chi2`
     predictions: Array  # [member of the prior, point]
 
@@ -49,9 +50,9 @@ def predictions(definition: Definition, pdf: PdfSet) -> Array:
 
 def evidence(definition: Definition) -> Evidence:
     data = joined([measurement.data for measurement in definition["measurements"]])
-    require_positive_definite(data.covariance, f"{measured(definition)} together")
-    covariance = definition["delta_chi2"] * data.covariance
-    return Evidence(data.values, covariance, predictions(definition, definition.sources[0]))
+    require_positive_definite(data, f"{measured(definition)} together")
+    covariance = definition["delta_chi2"] * data.invertible_covariance
+    return Evidence(data, covariance, predictions(definition, definition.sources[0]))
 
 
 def measured(definition: Definition) -> str:
@@ -94,9 +95,9 @@ def _tension(pdf: DerivedSet) -> list[str]:
     (prior,) = pdf.sources
     given = evidence(pdf.definition)
     deviations = prior.errors.deviations(given.predictions)
-    residuals = given.values - prior.errors.central(given.predictions)
+    residuals = given.data.values - prior.errors.central(given.predictions)
     chi2 = float(gaussian.chi2(residuals, given.covariance + deviations.T @ deviations))
-    if gaussian.p_value(chi2, len(residuals)) >= _IMPLAUSIBLE:
+    if gaussian.p_value(chi2, given.data.degrees_of_freedom) >= _IMPLAUSIBLE:
         return []
     return [
         f"The data of {pdf.name} disagree with {prior.name}: χ² is {chi2:.0f} for {len(residuals)} points, even with "
@@ -118,6 +119,7 @@ class Update(LinearMethod):
         _require_new(definition["measurements"], prior)
         delta_chi2 = _delta_chi2(definition)
         measurements = [each.on([prior], definition["extrapolate"]) for each in definition["measurements"]]
+        measurements = with_shared(measurements, definition["shared"])
         return definition.changed(measurements=measurements, delta_chi2=delta_chi2)
 
     def build(self, definition: Definition) -> LinearSet:

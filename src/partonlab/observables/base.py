@@ -59,6 +59,7 @@ class Observable(Labelled, ABC):
     other_keys: ClassVar[tuple[str, ...]] = ()  # those that the mapping may have besides it and `label`
 
     fingerprint: str  # equal only for observables with equal values
+    written: Mapping[str, Any] | None = None  # the mapping that opens it again, for the archive of a report from Python
     is_tabulated = False  # whether it comes, wholly or in part, from a table and not from the PDFs
     is_remembered = True  # whether its values are worth keeping in the memo
 

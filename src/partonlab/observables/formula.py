@@ -277,7 +277,9 @@ class FormulaObservable(Observable):
             text = entry(written, "formula", parsers.text)
             formula = formulas.parse(text, list(map(str, operands)), list(FUNCTIONS))
         parts = {name: inputs.observable(operands.get(name), place(operands, name)) for name in formula.names}
-        return FormulaObservable(formula, parts, entry(written, "label", parsers.text), where)
+        found = FormulaObservable(formula, parts, entry(written, "label", parsers.text), where)
+        found.written = {"of": parts}
+        return found
 
     def _use(self, parts: Mapping[str, Observable]) -> None:
         self._parts = dict(parts)
@@ -295,14 +297,16 @@ class FormulaObservable(Observable):
         )
         return labels.pop() if len(labels) == 1 and not changes_unit else self._formula.text
 
-    def _evaluate(self, values: Mapping[str, Array], with_scales: bool = False) -> Histogram:
+    def _evaluate(
+        self, values: Mapping[str, Array], with_scales: bool = False, formula: Formula | None = None
+    ) -> Histogram:
         """`values` has [row, bin] for each part. The scales of a grid's bins take work, so by default they are 0."""
         operands = {}
         for name, part in self._parts.items():
             scales = part.bin_scales() if with_scales else np.zeros(len(part.bins))
             operands[name] = Histogram(name, values[name], part.bins, scales)
         try:
-            result: Histogram = self._formula.evaluate(operands, FUNCTIONS)
+            result: Histogram = (formula or self._formula).evaluate(operands, FUNCTIONS)
         except InputError as error:
             raise self._error(error.message) from None
         return result
@@ -343,7 +347,15 @@ class FormulaObservable(Observable):
         return list(dict.fromkeys(notice for part in self._parts.values() for notice in part.notices(sets)))
 
     def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        return self._finite({name: part.values(pdf, extrapolate) for name, part in self._parts.items()}, pdf)
+        values = {name: part.values(pdf, extrapolate) for name, part in self._parts.items()}
+        for denominator in self._formula.denominators if pdf.errors.is_monte_carlo else ():
+            crossing = np.flatnonzero(pdf.errors.reaches_zero(self._evaluate(values, formula=denominator).values))
+            if len(crossing):
+                raise self._error(
+                    f"in its bin {crossing[0] + 1}, the denominator {denominator.text} has either sign among the "
+                    f"replicas of {pdf.name}, so the ratio has no mean or σ. A slice can leave it out."
+                )
+        return self._finite(values, pdf)
 
     def require_scale_dependence(self) -> None:
         for part in self._parts.values():

@@ -128,7 +128,9 @@ class Luminosity(Observable):
         sqrts = keys["sqrts"]
         lowest = Limit(keys["mxmin"], is_default=not keys.has("mxmin"))
         highest = Limit(keys["mxmax"] or sqrts / 3, is_default=keys["mxmax"] is None)
-        return Luminosity(keys["lumi_channel"], sqrts, keys["y_cut"], keys["nbins_m"], lowest, highest, keys["scale"])
+        found = Luminosity(keys["lumi_channel"], sqrts, keys["y_cut"], keys["nbins_m"], lowest, highest, keys["scale"])
+        found.written = {key: keys[key] for key in ("lumi_channel", *Luminosity.other_keys) if keys.has(key)}
+        return found
 
     @staticmethod
     def open(written: Mapping[str, Any], inputs: Inputs) -> "Luminosity":

@@ -15,6 +15,7 @@ from partonlab.bins import Bins
 from partonlab.errors import InputError, place
 from partonlab.files import InputFiles, sha256
 from partonlab.observables.base import Inputs, Observable
+from partonlab.observables.plausibility import MISTAKES, require_plausible
 from partonlab.parsers import BadValue, entry
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
@@ -42,6 +43,7 @@ class MemberTable:
     bin_names: list[str]
     values: Array  # [row, bin]
     first_member: int
+    accepted: tuple[str, ...] = ()  # of plausibility.MISTAKES
 
     def fits(self, kind: str, members: int) -> bool:
         """Whether it has a row for each member of such a set. A Monte Carlo set's member 0 may be left out."""
@@ -52,23 +54,32 @@ class MemberTable:
         """[member, bin]."""
         if not self.fits(pdf.kind, pdf.members):
             raise self._mismatch(pdf)
-        if self.first_member == 0:
-            return self.values
-        padded = np.concatenate([self.values[:1], self.values])
-        padded[0] = pdf.errors.central(padded)
-        return padded
+        values = self.values
+        if self.first_member == 1:
+            values = np.concatenate([values[:1], values])
+            values[0] = pdf.errors.central(values)
+
+        def check() -> bool:
+            require_plausible(values, pdf.errors, self.accepted, f"{self.source} cannot hold the members of {pdf.name}")
+            return True
+
+        memo.results.remember((self.fingerprint, pdf.fingerprint, self.accepted, "is plausible"), check)
+        return values
 
     def _mismatch(self, pdf: PdfSet) -> InputError:
         rows, bins = self.values.shape
         hint = "It needs one row a member, and one column a bin."
         if self.first_member == 0 and rows == pdf.members - 1 and pdf.kind == "replicas":
             hint = "To leave out a Monte Carlo set's member 0, add a `member` column."
-        elif self.first_member == 0 and rows == pdf.members + 1:
-            hint = "If its first row names the bins by numbers, give them names."
-        elif self.first_member == 1 and rows == pdf.members:
-            hint = "Members are counted from 0."
         elif bins == pdf.members:
             hint = "It seems to have one column a member: transpose it."
+        elif self.first_member == 1 and rows == pdf.members:
+            hint = "Members are counted from 0. If the last row is an α_s member, leave it out."
+        elif self.first_member + rows - pdf.members in (1, 2):
+            hint = (
+                "If the last rows are α_s members, which generators often add, leave them out or use the set that has "
+                "them. If the first row names the bins by numbers, give them names."
+            )
         return InputError(
             f"{self.source} has {rows} rows from member {self.first_member}, but {pdf.name} has members "
             f"0 to {pdf.members - 1}. {hint}",
@@ -227,7 +238,7 @@ class PredictionTable(Observable):
     """
 
     marker = "tables"
-    other_keys = ("id",)
+    other_keys = ("id", "accept")
     is_tabulated = True
     is_remembered = False  # a table goes by a set's name, of which the memo knows nothing
 
@@ -243,11 +254,14 @@ class PredictionTable(Observable):
 
     @staticmethod
     def open(written: Mapping[str, Any], inputs: Inputs) -> "PredictionTable":
+        accepted = tuple(entry(written, "accept", parsers.list_of("accept", parsers.choice(MISTAKES), 0)) or ())
+
         def table(value: Any) -> MemberTable:
             if is_table_in_memory(value):
-                return table_in_memory(value)
+                return replace(table_in_memory(value), accepted=accepted)
             files = inputs.file(parsers.text(value))
-            return memo.results.remember((files.fingerprint, "table"), lambda: read_table(files))
+            found = memo.results.remember((files.fingerprint, "table"), lambda: read_table(files))
+            return replace(found, accepted=accepted)
 
         by_set = written.get("tables")
         if by_set is None:
@@ -259,7 +273,7 @@ class PredictionTable(Observable):
 
     def _use(self, tables: Mapping[str | None, MemberTable]) -> None:
         self._tables = dict(tables)
-        self.fingerprint = digest([(owner, table.fingerprint) for owner, table in tables.items()])
+        self.fingerprint = digest([(owner, table.fingerprint, table.accepted) for owner, table in tables.items()])
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> "PredictionTable":
         if None in self._tables:

@@ -39,14 +39,22 @@ class Bands:
     dashed_sigma: bool = True
     explained: bool = True
 
-    def curve(self, pdf: PdfSet, position: int, x: Array, values: Array, unit: Array | float = 1) -> Curve:
+    def curve(
+        self,
+        pdf: PdfSet,
+        position: int,
+        x: Array,
+        values: Array,
+        unit: Array | float = 1,
+        has_no_mean: Array | bool = False,
+    ) -> Curve:
         """The central value and band of `values` [member, x], in units of `unit`.
 
         The band of a set with α_s members, or other variations, is the combined uncertainty.
         """
         errors = pdf.errors
         values = ratio(values, unit)
-        central = errors.central(values)
+        central, sigma, low, high = errors.summary(values, has_no_mean)
         denominator = np.broadcast_to(unit, central.shape) if np.ndim(unit) else None
         line = Curve(pdf.label, x, central, position, dash=position, owner=pdf.label, denominator=denominator)
         if position in self.without or not errors.is_defined:
@@ -54,13 +62,15 @@ class Bands:
         if errors.variations:
             down, up = errors.total_errors(values)
             varied = r"$\alpha_s$" if errors.variations == ("as",) else "parameters"
-            line = replace(line, band=(central - down, central + up))
+            line = replace(
+                line, band=(np.where(has_no_mean, low, central - down), np.where(has_no_mean, high, central + up))
+            )
             explanation = f"68% c.l., PDF + {varied}"
         elif errors.is_monte_carlo and self.dashed_sigma:
-            line = replace(line, band=errors.band(values), sigma=errors.sigma(values))
+            line = replace(line, band=(low, high), sigma=sigma)
             explanation = "68% c.l. + 1σ"
         else:
-            line = replace(line, band=errors.band(values))
+            line = replace(line, band=(low, high))
             explanation = "68% c.l."
         return replace(line, label=f"{pdf.label} ({explanation})") if self.explained else line
 

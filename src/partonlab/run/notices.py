@@ -10,6 +10,7 @@ from partonlab.engine.graph import Graph, Task
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError
+from partonlab.measurements.measurement import Measurement
 from partonlab.methods.averages import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
 from partonlab.methods.base import Method
 from partonlab.observables.base import Observable
@@ -68,6 +69,12 @@ def _input_notices(tasks: Sequence[Task]) -> list[Note]:
     return list(dict.fromkeys(notes))
 
 
+def _readings(tasks: Sequence[Task]) -> list[str]:
+    """How each measurement was read, including those of updates."""
+    options = [pdf.definition.options for pdf in sets_of(tasks) if isinstance(pdf, DerivedSet)]
+    return list(dict.fromkeys(measurement.reading for measurement in of_type(Measurement, [tasks, options])))
+
+
 def positivity_tasks(graph: Graph, scope: Scope) -> list[Task]:
     """For each set that the graph writes, add a task that warns if its centre is negative."""
     found = []
@@ -100,7 +107,7 @@ def _add_opening_notices(planner: Planner, scope: Scope, tasks: Sequence[Task]) 
 
 
 def add_notices(planner: Planner, scope: Scope) -> None:
-    """Put doubts about pairings and sets at the top of the report, and its correlated combinations at the end."""
+    """Put doubts about pairings and sets at the top of the report, and its combinations and data at the end."""
     graph = planner.graph
     tasks = list(graph.tasks.values())
     _add_opening_notices(planner, scope, tasks)
@@ -115,6 +122,11 @@ def add_notices(planner: Planner, scope: Scope) -> None:
     for pdf in combined.values():
         task = graph.add(notice.__name__, notice, {"combination": pdf}, scope, None)
         planner.add_slot(task, [pdf.name, "against_pdf4lhc"])
+
+    readings = _readings(tasks)
+    if readings:
+        planner.outline.append("\n\n# How the data were read\n\n")
+    planner.outline += [Slot(Note(text), "") for text in readings]
 
 
 def warnings_of(tasks: Sequence[Task]) -> list[str]:

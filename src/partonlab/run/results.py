@@ -3,7 +3,7 @@
 import logging
 import numbers
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
@@ -98,7 +98,12 @@ def _is_table(item: Any) -> bool:
 def _as_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(_as_text, value))
-    return format_value(value, _DIGITS)
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_as_text(item)}" for key, item in value.items())
+    has_own_text = any("__str__" in vars(kind) for kind in type(value).__mro__[:-1])
+    has_words = has_own_text or isinstance(value, numbers.Number) or value is None
+    # A repr is for programmers, and may hold an address that differs from run to run.
+    return format_value(value, _DIGITS) if has_words else f"(a {type(value).__name__}, which only Python can show)"
 
 
 def _written_note(written: WrittenSet) -> Note:
@@ -109,7 +114,7 @@ def _written_note(written: WrittenSet) -> Note:
     return Note(
         f"Written as the LHAPDF set sets/{written.name}: {len(alphas)} members with α_s(M_Z) = {couplings}, valid "
         f"for x from {domain.xmin:.3g} and Q from {domain.qmin:.4g} to {domain.qmax:.6g} GeV. "
-        f"{written.assurance}"
+        + " ".join([*written.remarks, written.assurance])
     )
 
 

@@ -1,6 +1,8 @@
 """What every set offers, whether it is read from files or derived from other sets."""
 
+import copy
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeAlias
 
@@ -10,6 +12,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.labels import Labelled
+from partonlab.seeds import digest
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.fits.provenance import Provenance
 from partonlab.sets.lhapdf.info import Info, word
@@ -38,6 +41,7 @@ class PdfSet(Labelled, ABC):
     provenance: Provenance | None = None
     sources: tuple["PdfSet", ...] = ()
     files: InputFiles | None = None
+    listed_replicas: Array | None = None  # the data replica of each member, if the runcard lists them
     has_other_interpolator = False
     kind_unknown_because = "it has no ErrorType that LHAPDF knows"
 
@@ -114,8 +118,27 @@ class PdfSet(Labelled, ABC):
         return couplings.at(scales)
 
     def data_replicas(self) -> Array | None:
-        """The data replica that each replica was fitted to, if that is recorded."""
+        """The data replica that each replica was fitted to, if the runcard or the set itself says."""
+        return self.recorded_replicas() if self.listed_replicas is None else self.listed_replicas
+
+    def recorded_replicas(self) -> Array | None:
+        """The same, as far as the set itself says."""
         return None
+
+    def with_data_replicas(self, numbers: Sequence[int]) -> "PdfSet":
+        """The same set, whose replicas were fitted to these data replicas."""
+        if self.kind != "replicas" or len(numbers) != self.errors.count:
+            has = f"has {self.errors.count}, without member 0" if self.kind == "replicas" else "is no Monte Carlo set"
+            raise InputError(
+                f"`data_replicas` needs a number for each replica. It has {len(numbers)}, and {self.name} {has}."
+            )
+        repeated = [number for number, count in Counter(numbers).items() if count > 1]
+        if repeated:
+            raise InputError(f"`data_replicas` has {repeated[0]} more than once, so it cannot tell which to pair.")
+        listed = copy.copy(self)
+        listed.listed_replicas = np.array(numbers)
+        listed.fingerprint = digest(self.fingerprint, list(numbers))
+        return listed
 
     def ancestry(self) -> Iterator["PdfSet"]:
         """This set and, once each, all that it is made from."""

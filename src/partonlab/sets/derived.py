@@ -257,7 +257,7 @@ class LinearSet(DerivedSet):
     def couplings(self) -> Couplings:
         return Couplings.joined([pdf.couplings() for pdf in self.sources]).combined(self.recipe.matrix)
 
-    def data_replicas(self) -> Array | None:
+    def recorded_replicas(self) -> Array | None:
         return self.recipe.data_replicas
 
 

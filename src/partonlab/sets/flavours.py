@@ -6,7 +6,7 @@ Each name in a formula stands for x·f, and the formula is evaluated member by m
 import ast
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -265,6 +265,16 @@ def rotate(values: Array, flavours: Sequence[Flavour]) -> Array:
     if len(codes) == len(flavours) and all(element.is_parton for element in flavours):
         return values
     return _evaluated(values, codes, flavours)
+
+
+def denominators(values: Array, codes: Sequence[int], element: Flavour) -> Iterator[Array]:
+    """[member, x] for each thing that a flavour divides by, from `values` [member, code, x]."""
+    if element.formula is not None:
+        operands = np.moveaxis(_evaluated(values, codes, element.operands), -2, 0)
+        for denominator in element.formula.denominators:
+            yield denominator.evaluate_arrays(dict(zip(element.formula.names, operands, strict=True)))
+        for operand in element.operands:
+            yield from denominators(values, codes, operand)
 
 
 def _matrix(flavours: Sequence[Flavour], codes: Sequence[int]) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,20 @@ from partonlab.arrays import Array, evenly
 from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.pairing import Matching, Pairing
-from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, rotate
+from partonlab.sets.flavours import GLUON, PHOTON, Flavour, codes_of, denominators, rotate
 from partonlab.sets.lhapdf.interpolation import Domain
+
+
+class Members(NamedTuple):
+    """The values of a set's members."""
+
+    values: Array  # [member, flavour, x]
+    has_no_mean: Array  # [flavour, x]: where a denominator reaches zero within its uncertainty
+
+    @property
+    def with_means(self) -> Array:
+        """The values, with NaN where they have no mean."""
+        return np.where(self.has_no_mean, np.nan, self.values) if self.has_no_mean.any() else self.values
 
 
 @dataclass(frozen=True)
@@ -41,19 +54,30 @@ class Points:
         return f"{names} and {self.span} at {self.q:g} GeV"
 
     def values(self, pdf: PdfSet) -> Array:
-        """x·f as [member, flavour, x]."""
+        """x·f as [member, flavour, x]. Where a ratio has no mean it is NaN, and so drops out of every statistic."""
         return next(self.scan(pdf, [self.q]))
 
     def scan(self, pdf: PdfSet, scales: Sequence[float]) -> Iterator[Array]:
-        """x·f as [member, flavour, x] at each of these scales in turn."""
+        """The same at each of these scales in turn."""
         requests = [(self.x, q) for q in scales]
-        for values in pdf.scan(codes_of(self.flavours), requests, self.extrapolate):
-            yield rotate(values, self.flavours)
+        for partons in pdf.scan(codes_of(self.flavours), requests, self.extrapolate):
+            yield self._members(pdf, partons).with_means
+
+    def members(self, pdf: PdfSet) -> Members:
+        """x·f of every member, also where a ratio has no mean."""
+        return self._members(pdf, pdf.values(codes_of(self.flavours), self.x, self.q, self.extrapolate))
 
     def densities(self, pdf: PdfSet) -> Array:
-        """f, without the factor x, as [member, flavour, x]. A ratio of flavours is the same either way."""
-        values = pdf.values(codes_of(self.flavours), self.x, self.q, self.extrapolate)
-        return rotate(values / self.x, self.flavours)
+        """f, without the factor x, as in `values`. A ratio of flavours is the same either way."""
+        partons = pdf.values(codes_of(self.flavours), self.x, self.q, self.extrapolate)
+        return self._members(pdf, partons / self.x).with_means
+
+    def _members(self, pdf: PdfSet, partons: Array) -> Members:
+        has_no_mean = np.zeros((len(self.flavours), len(self.x)), bool)
+        for row, element in enumerate(self.flavours):
+            for denominator in denominators(partons, codes_of(self.flavours), element):
+                has_no_mean[row] |= pdf.errors.reaches_zero(denominator)
+        return Members(rotate(partons, self.flavours), has_no_mean)
 
     def paired(self, pairing: Pairing) -> tuple[list[Array], Matching]:
         """For each set, [paired replica, flavour, x]."""

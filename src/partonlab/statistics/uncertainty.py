@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,15 @@ def _members_of(parameter: str) -> int:
 
 def count_variation_members(variations: Sequence[str]) -> int:
     return sum(_members_of(parameter) for variation in variations for parameter in variation.split("*"))
+
+
+class Estimate(NamedTuple):
+    """What tables and bands show of a quantity."""
+
+    central: Array
+    sigma: Array
+    low: Array  # the ends of the 68% interval
+    high: Array
 
 
 @dataclass(frozen=True)
@@ -131,6 +141,23 @@ class ErrorModel:
         """The symmetric PDF uncertainty: LHAPDF's `errsymm_pdf`."""
         return moments.norms(self.deviations(values))
 
+    def reaches_zero(self, values: Array) -> Array:
+        """Whether a quantity has either sign within its uncertainty. A ratio to it then has no mean and no σ.
+
+        Replicas show that themselves. A Hessian set stands for a Gaussian, of which 2σ counts.
+        """
+        members = self.core(values) if self.is_monte_carlo and self.count else values[: self.count + 1]
+        has_both_signs = (members.min(axis=0) < 0) & (members.max(axis=0) > 0)
+        return np.asarray(
+            has_both_signs if self.is_monte_carlo else has_both_signs | (np.abs(values[0]) < 2 * self.sigma(values))
+        )
+
+    def median(self, values: Array) -> Array:
+        """That of the replicas, or else member 0."""
+        if self.is_monte_carlo and self.count:
+            return np.asarray(moments.quantiles(self.core(values), [0.5], self.weights)[0])
+        return np.asarray(values[0])
+
     def pdf_errors(self, values: Array) -> tuple[Array, Array]:
         """The PDF uncertainty downwards and upwards: LHAPDF's `errminus_pdf` and `errplus_pdf`.
 
@@ -153,6 +180,22 @@ class ErrorModel:
         central = self.central(values)
         down, up = self.pdf_errors(values)
         return central - down, central + up
+
+    def summary(self, values: Array, has_no_mean: Array | bool = False) -> Estimate:
+        """The central value, σ and 68% interval. Where there is no mean, the median stands in and σ is NaN.
+
+        Replicas still have their interval there. A Hessian set's comes from a linear formula, and is NaN too.
+        """
+        low, high = self.band(values)
+        central = self.central(values)
+        sigma = self.sigma(values)
+        if not np.any(has_no_mean):
+            return Estimate(central, sigma, low, high)
+        if not self.is_monte_carlo:
+            low, high = np.where(has_no_mean, np.nan, [low, high])
+        return Estimate(
+            np.where(has_no_mean, self.median(values), central), np.where(has_no_mean, np.nan, sigma), low, high
+        )
 
     def variation_errors(self, values: Array) -> tuple[Array, Array]:
         """The uncertainty from α_s and any other parameter, downwards and upwards; zero if the set varies none.

@@ -11,7 +11,7 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import COMPRESS, LinearMethod, Method, Option
 from partonlab.methods.compression import fidelity, sampled_points
-from partonlab.methods.compression.fidelity import Summary
+from partonlab.methods.compression.fidelity import Judgement, Summary
 from partonlab.methods.compression.positive_centre import CentreShift, positive_shift
 from partonlab.methods.options import EXTRAPOLATE
 from partonlab.methods.searches import Outcome, outcome_of
@@ -86,6 +86,25 @@ def require_size_or_tolerance(definition: Definition) -> None:
         raise InputError(f"`method: {definition.method.name}` needs either a `size` or a `tolerance`.")
 
 
+def _default_judgement(pdf: DerivedSet) -> Judgement:
+    """Of a reduced set against its prior, on the quantities of the fidelity report and its own observables."""
+    options = pdf.definition.options
+    observables = options.get("observables", ())
+    return fidelity.judge(pdf, pdf.sources[0], observables=observables, extrapolate=options.get("extrapolate", False))
+
+
+def worst_errors(pdf: DerivedSet) -> str:
+    """A sentence on what a reduced set has lost."""
+    judgement = _default_judgement(pdf)
+    by_family = judgement.by_family(judgement.sigma_errors)
+    listed = ", ".join(f"{errors.worst:.1%} for {family.words}" for family, errors in by_family.items())
+    shift = fidelity.Errors.of(judgement.shifts).worst
+    return (
+        f"{pdf.name} is a reduction of {pdf.sources[0].name}. Its σ is off by up to {listed}, and its centre by up to "
+        f"{shift:.2f}σ."
+    )
+
+
 class Compression(Method):
     """A method that stands one smaller set in for one larger."""
 
@@ -137,10 +156,7 @@ class Compression(Method):
 
     def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
         """The worst errors against the prior, as the fidelity report gives them by default."""
-        (prior,) = pdf.sources
-        options = pdf.definition.options
-        observables = options.get("observables", ())
-        judgement = fidelity.judge(pdf, prior, observables=observables, extrapolate=options.get("extrapolate", False))
+        judgement = _default_judgement(pdf)
         keys = {
             f"WorstSigmaError{family.value.title()}": errors.worst
             for family, errors in judgement.by_family(judgement.sigma_errors).items()

@@ -55,10 +55,11 @@ def low_scale(definition: Definition, default: float | None = None) -> float:
 
 
 def partons(pdf: PdfSet, heaviest: int = 6) -> list[Flavour]:
-    """In the order of their codes, with the gluon in the middle. A set with no partons gives whatever it has."""
+    """In the order of their codes, with the gluon in the middle; then any other columns that the set has."""
     every = (*range(-heaviest, 0), GLUON, *range(1, heaviest + 1), PHOTON)
     codes = [code for code in every if code in pdf.flavours]
-    return [flavour(code) for code in codes or pdf.flavours]
+    others = [code for code in pdf.flavours if abs(code) > 6 and code not in every]
+    return [flavour(code) for code in codes + others or pdf.flavours]
 
 
 def flavours(definition: Definition, heaviest: int = 6) -> list[Flavour]:

@@ -15,11 +15,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from partonlab import memo
-from partonlab.arrays import Array
+from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.sets.base import PdfSet
 from partonlab.sets.fits.provenance import FIT_RUNCARD, summary
+from partonlab.sets.lhapdf.interpolation import Domain
+from partonlab.spreadsheet import read_sheet
+from partonlab.statistics.alignment import Stretch, shifted_stretch
 from partonlab.statistics.bootstrap import TRUSTED_REPLICAS, resample_counts
 from partonlab.statistics.correlation import Correlation, paired_correlation
 
@@ -265,6 +268,8 @@ MODES = {
     "member": "by member number, unverified",
 }
 MINIMUM_REPLICAS = 3
+_ALIGNMENT_X = (1e-3, 0.6)  # where data shape the replicas
+_HEAVY_QUARKS = (5, -5, 6, -6)  # at the lowest scale they hold only rounding
 
 
 @dataclass(frozen=True)
@@ -290,6 +295,37 @@ class Matching:
         return [array[members] for array, members in zip(values, self.members, strict=True)]
 
 
+def read_data_replicas(files: InputFiles) -> list[int]:
+    """From a file with one number for each replica, in a column or in a row."""
+    sheet = read_sheet(files)
+    numbers = sheet.numbers(list(range(sheet.width)))
+    if min(numbers.shape) > 1 or (numbers % 1).any():
+        raise InputError(f"{sheet.path} must hold one whole number for each replica, from member 1, and nothing else.")
+    return [int(number) for number in numbers.ravel()]
+
+
+def _require_aligned(first: PdfSet, second: PdfSet) -> None:
+    """Refuse to pair by position two sets of which one lacks a replica, so that all after it are out of step."""
+
+    def stretches() -> list[Stretch | None]:
+        domain = Domain.common([first.domain, second.domain])
+        x = np.geomspace(max(domain.xmin, _ALIGNMENT_X[0]), min(domain.xmax, _ALIGNMENT_X[1]), 20)
+        codes = [code for code in first.flavours if code in second.flavours and code not in _HEAVY_QUARKS]
+        values = [columns(pdf.errors.core(pdf.values(codes, x, domain.qmin))) for pdf in (first, second)]
+        return [shifted_stretch(*values)]
+
+    (found,) = memo.results.remember((first.fingerprint, second.fingerprint, "alignment"), stretches)
+    if found:
+        start, end = found.first + 1, found.last + 1
+        raise InputError(
+            f"{first.name} and {second.name} cannot be paired by position: from about member {start} to {end}, "
+            f"member k of the first matches member k {'+' if found.offset > 0 else '−'} {abs(found.offset)} of the "
+            "second. A replica must be missing from one. Pair them by data replica: with `pairing: replica_id` if "
+            "their members name it, or else with {id: NAME, data_replicas: FILE}.",
+            "pairing",
+        )
+
+
 @dataclass(frozen=True)
 class Pairing:
     """Two or more fits whose replicas correspond."""
@@ -297,11 +333,16 @@ class Pairing:
     sets: tuple[PdfSet, ...]
     mode: str
     label: str
-    is_declared_refits: bool = False  # the runcard takes the fits for one methodology, although their settings differ
+    is_declared_refits: bool = False  # the runcard takes the fits for one methodology, which no record shows
 
     @staticmethod
     def checked(sets: Sequence[PdfSet], mode: str, label: str | None = None) -> "Pairing":
         """The pairing, unless something that needs no heavy work refuses it."""
+        is_listed = [any(part.listed_replicas is not None for part in pdf.ancestry()) for pdf in sets]
+        if mode == "member" and any(is_listed):
+            raise InputError("`pairing: member` would pair these fits by position, and not by their `data_replicas`.")
+        if mode == "verified" and any(is_listed):  # a list is the runcard's word, and no proof
+            mode = "replica_id"
         pairing = Pairing(tuple(sets), mode, label or " ○ ".join(pdf.label for pdf in sets))
         for pdf in sets:
             if pdf.kind != "replicas":
@@ -361,7 +402,10 @@ class Pairing:
     def _how_to_pair_regardless(self) -> str:
         if all(pdf.data_replicas() is not None for pdf in self.sets):
             return "To pair them by data replica regardless, set `pairing: replica_id`."
-        return "To pair them by position regardless, set `pairing: member`."
+        return (
+            "List the data replica of each member, as in {id: NAME, data_replicas: FILE}; or, if member k of each is "
+            "data replica k, set `pairing: member`."
+        )
 
     def matching(self) -> Matching:
         """The replicas that all the sets have, in order of their numbers."""
@@ -370,6 +414,9 @@ class Pairing:
         if len(common) < MINIMUM_REPLICAS:
             names = " and ".join(pdf.name for pdf in self.sets)
             raise InputError(f"{names} have {len(common)} replicas in common; at least {MINIMUM_REPLICAS} are needed.")
+        if self.mode == "member":
+            for other in self.sets[1:]:
+                _require_aligned(self.sets[0], other)
         # A data replica that a set holds twice is paired once, through its first member.
         members = [1 + np.intersect1d(own, common, return_indices=True)[1] for own in numbers]
         return Matching(common, members, self._weights(members))
@@ -421,7 +468,7 @@ class Pairing:
             found.append(" ".join(sentences))
         elif self._rests_on_a_partial_fingerprint():
             found.append(
-                f"A set of {self} was written by partonlab 0.1, whose proof leaves out any data setting under "
+                f"A set of {self} has no DataSettings in its header, so its proof leaves out any setting under "
                 "`fitting`, and the fits' methodologies differ. Write it again from its fit for a complete proof."
             )
         shared = ", ".join(self.shared_seeds() or ())
@@ -433,7 +480,7 @@ class Pairing:
         if self.is_declared_refits:
             found.append(
                 f"The fits of {self} are taken as refits of one methodology because `methodologies` lists them, "
-                "although their settings differ. What that difference changes counts as functional."
+                f"although {self.why_not_one_methodology()}. Whatever a difference changes counts as functional."
             )
         too_few = self._too_few_replicas()
         if too_few:
@@ -456,10 +503,12 @@ class Pairing:
             return f"{count} replicas in common, but with their weights the effective number is only {effective}"
         return None
 
-    def has_one_methodology(self) -> bool:
-        """False if the fits' records show that they were fitted in different ways."""
+    def why_not_one_methodology(self) -> str | None:
+        """None if the fits' records show that they were fitted in one way."""
         records = [pdf.provenance for pdf in self.sets if pdf.provenance]
-        return all(record.has_methodology_of(records[0]) for record in records)
+        if len(records) < len(self.sets):
+            return "nothing records how they were fitted"
+        return None if all(record.has_methodology_of(records[0]) for record in records) else "their settings differ"
 
     def why_not_refits(self) -> str | None:
         """What shows that these are not independent fits of one methodology to the same data."""
@@ -469,6 +518,4 @@ class Pairing:
         doubt = self.doubt()
         if doubt and doubt.is_disproved:
             return "they were fitted to different pseudodata"
-        if not self.is_declared_refits and not self.has_one_methodology():
-            return "their methodologies differ"
-        return None
+        return None if self.is_declared_refits else self.why_not_one_methodology()

@@ -117,6 +117,6 @@ class UnevolvedFit(StoredSet):
         """Refused: exportgrids hold no α_s."""
         raise InputError(f"{self.name} is not evolved, so it has no α_s. Run evolven3fit and postfit.")
 
-    def data_replicas(self) -> Array | None:
+    def recorded_replicas(self) -> Array | None:
         """The N of each replica's folder nnfit/replica_N."""
         return np.array(self._numbers)

@@ -321,7 +321,7 @@ class GridSet(StoredSet):
         matches = (pattern.fullmatch(path.name) for path in self.info_path.parent.iterdir())
         return sorted(match[0] for match in matches if match and int(match[1]) >= self.members)
 
-    def data_replicas(self) -> Array | None:
+    def recorded_replicas(self) -> Array | None:
         def read() -> list[int | None]:
             return [self._data_replica(member) for member in range(1, self.errors.count + 1)]
 

@@ -206,6 +206,7 @@ class WrittenSet:
     read_back: ReadBack
     size: int  # of all its files, in bytes
     tarball_checksum: str | None = None
+    remarks: tuple[str, ...] = ()  # sentences for the page
 
     @property
     def assurance(self) -> str:
