@@ -328,5 +328,7 @@ def test_captions_give_the_range_that_was_used():
     for action in ("mean_s_correlation", "permutation_test", "methodology_ranking", "convergence", "scale_dependence"):
         assert "0.01 < x < 0.4" in API(f"{action}_table", **keys).attrs["caption"]
     assert "0.01 < x < 0.4" in API.data_driven_share_notes(**keys)[0]
-    both = API.mean_s_correlation_table(pairs=[["a", "b"], ["s", "t"]], pairing="member", flavours="g")
+    for name in "uv":
+        synthetic.write_set(name, 9, ord(name))
+    both = API.mean_s_correlation_table(pairs=[["u", "v"], ["s", "t"]], pairing="member", flavours="g")
     assert "0.001 < x < 0.4 at 1.7 GeV (0.01 < x < 0.4 for s ○ t)" in both.attrs["caption"]
