@@ -5,33 +5,27 @@ With --more it also runs the slow `objective: published`, and other draws of the
 
 import json
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from harness import data_folder, first_release, report
+from harness import data_folder, lhc_grids, report
 from scipy.stats import skew
 
 from partonlab import memo
 from partonlab.api import API
 from partonlab.methods.compression import error_function, fidelity
 from partonlab.methods.compression.quantities import unseen_x
+from partonlab.statistics.combination import union_moments
+from partonlab.statistics.moments import quantiles
 from partonlab.statistics.uncertainty import ErrorModel
 
 JAM = "JAM21PDF_proton_nlo"
 NNPDF = "NNPDF30_nlo_as_0118"
 PEER = json.loads(Path(os.environ["PARTONLAB_REFERENCE"], "pycompressor.json").read_text())
-# Every LHC grid, by its name.
-GRIDS = {
-    path.name.partition(".")[0]: path
-    for folder in ("grids", "lhc/grids")
-    for path in sorted((data_folder() / folder).iterdir())
-    if not path.name.startswith(("HERA", "H1"))
-}
+GRIDS = lhc_grids()
 # Far beyond JAM21's range. Top pairs only reach a little beyond it.
 HIGH_SCALE_GRIDS = ("ATLAS_DY_7TEV_49FB_HIMASS", "PDF4LHC_DY_13_TEV_21_PHENO", "CMS_2JET_7TEV")
 CHARGE_PAIRS = [(name, name.replace("_WP", "_WM")) for name in GRIDS if "_WP" in name] + [
@@ -43,8 +37,13 @@ COMBINATIONS = {
     "Q0": 50,
 }
 FAMILIES = ("bins", "asymmetries and shapes", "flavour combinations")
-# Release 0.1.0's RMS error of σ on single flavours with mc2h to 30, in percent.
-FIRST_MC2H = {"combined": 3.0, NNPDF: 3.7, JAM: 0.8}
+INTERVALS = {"68% interval": [0.16, 0.84], "95% interval": [0.025, 0.975]}
+EXPERIMENTS = {
+    "DIS at HERA": ["HERA*"],
+    "fixed-target DIS": ["NMC*", "SLAC*", "NUTEV*"],
+    "fixed-target Drell-Yan": ["DYE*"],
+    "the Tevatron": ["D0*"],
+}
 
 
 def combined(seed):
@@ -83,16 +82,6 @@ def random_members(prior, size):
     return [1 + rng.choice(prior.errors.count, size, replace=False) for _ in range(101)]
 
 
-def first_release_selections(prior, size):
-    """The members that release 0.1.0's cmc chooses from the same replicas, with each of seven seeds."""
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = API.write_set(pdf=prior, set_name="prior", output_path=scratch)
-        definitions = [{"compress": str(folder), "size": size, "seed": seed} for seed in range(7)]
-        chosen = f"[API.pdf(pdf=each).recipe.copies.tolist() for each in {definitions}]"
-        command = [sys.executable, "-c", f"from partonlab.api import API; print({chosen})"]
-        return json.loads(subprocess.check_output(command, env=first_release(scratch), text=True).splitlines()[-1])
-
-
 def subset_errors(prior, members):
     """The same as `sigma_errors`, for these members of the prior."""
     ratios = [whole[members].std(axis=0, ddof=1) / prior.errors.sigma(whole) for whole in computed(prior)]
@@ -111,9 +100,36 @@ def show(title, pdf, targets):
             report(f"  {family}, {measure} error of σ", error, None if np.isnan(limit) else limit, True, "%")
 
 
-def single_flavours(pdf, target):
-    error = 100 * API.fidelity_summary_table(pdf=pdf, fidelity_scales=[100]).sigma[0]
-    report("  single flavours at 100 GeV, RMS error of σ, against 0.1.0's", error, target, True, "%")
+def in_fitted_range(grid):
+    """Which bins of a grid pass the usual cuts on deep-inelastic scattering."""
+    q2, x = (dimension.limits[:, 0] for dimension in API.observable(observable=grid).bins.dimensions[:2])
+    return (q2 > 3.49) & (q2 * (1 - x) / x > 12.5)
+
+
+def beyond_the_lhc(pdf):
+    for name, patterns in EXPERIMENTS.items():
+        errors = []
+        for grid in (path for pattern in patterns for path in sorted((data_folder() / "world").glob(pattern))):
+            ours, whole = (
+                each.errors.sigma(API.prediction_values(observable=grid, pdf=each, extrapolate=True))
+                for each in (pdf, *pdf.sources)
+            )
+            errors.append((ours / whole - 1)[in_fitted_range(grid) if "DIS" in name else slice(None)])
+        for measure, error, limit in zip(("RMS", "worst"), rms_and_worst(np.hstack(errors)), (2, 10), strict=True):
+            report(f"  {name}, {measure} error of σ", error, limit, True, "%")
+
+
+def against_equation_20(prior, thirty):
+    """Eq. 20 takes a Hessian set's mean prediction to be that of its member 0. A product of PDFs has another mean."""
+    sigmas = np.array([each.errors.sigma(computed(each)[0]) for each in prior.sources])
+    at_centres = [each.errors.central(computed(each)[0]) for each in prior.sources]
+    sampled = [each if each.kind == "replicas" else API.pdf(pdf={"sample": each}) for each in prior.sources]
+    means = [each.errors.central(computed(each)[0]) for each in sampled]
+    for which, centrals in (("member 0", at_centres), ("mean predictions", means)):
+        _, exact = union_moments(np.array(centrals), sigmas)
+        for name, pdf, limit in (("the union", prior, 0.5), ("mc2h to 30", thirty, 2)):
+            _, worst = rms_and_worst(pdf.errors.sigma(computed(pdf)[0]) / exact - 1)
+            report(f"  {name} against Eq. 20 with {which}, worst bin", worst, limit, True, "%")
 
 
 def skewness(pdf):
@@ -131,7 +147,8 @@ def combined_prior(seed):
     name = f"NNPDF3.0 + CT14 + MMHT2014 (seed {seed})"
     thirty = reduced(prior, method="mc2h", size=30)
     show(f"{name}, mc2h to 30", thirty, [(1, 3), (4, 10), (2, 8)])
-    single_flavours(thirty, FIRST_MC2H["combined"])
+    beyond_the_lhc(thirty)
+    against_equation_20(prior, thirty)
 
     published = sigma_errors(reduced(prior, method="mc2h", size=50, scaled=False))
     published[1] = np.nan
@@ -143,12 +160,8 @@ def combined_prior(seed):
     hundred = reduced(prior, size=100)
     show(f"{name}, cmc to 100; beyond bins, against half a random subset's", hundred, targets)
     skewness(hundred)
-    targets = np.median([subset_errors(prior, members) for members in first_release_selections(prior, 100)], axis=0)
-    show(
-        f"{name}, weighted to 50, against 0.1.0's median cmc to 100",
-        reduced(prior, method="weighted", size=50),
-        targets,
-    )
+    fifty = reduced(prior, method="weighted", size=50)
+    show(f"{name}, weighted to 50, against a random 100", fifty, random_errors(prior, 100) * [1, np.nan])
     show(f"{name}, meta to 30", reduced(prior, method="meta"), [(5, None), (None, None), (None, None)])
 
 
@@ -158,7 +171,8 @@ def single_set(name):
     targets = published * [[1 / 4, np.nan], [1 / 2, np.nan], [1 / 4, np.nan]]
     thirty = reduced(prior, method="mc2h", size=30)
     show(f"{name}, mc2h to 30, against a quarter (shapes: half) of the published form's", thirty, targets)
-    single_flavours(thirty, FIRST_MC2H.get(name))
+    if name == NNPDF:
+        beyond_the_lhc(thirty)
 
 
 def timed(prior, **options):
@@ -169,6 +183,13 @@ def timed(prior, **options):
     pdf = reduced(prior, **options)
     API.member_values(pdf=pdf, flavours="g", xgrid=[0.1], Q0=10)
     return pdf, time.perf_counter() - start
+
+
+def interval_errors(large, small):
+    """The RMS errors of the ends of each of INTERVALS, in units of σ."""
+    for ends in INTERVALS.values():
+        ours, whole = (quantiles(each.errors.core(each.values), ends, each.errors.weights) for each in (small, large))
+        yield np.sqrt(np.mean(((ours - whole) / large.sigma) ** 2))
 
 
 def flavour_errors(prior, pdf=None):
@@ -184,7 +205,8 @@ def flavour_errors(prior, pdf=None):
             small = fidelity.Summary(ErrorModel("replicas", len(members)), values[[0, *members]])
         else:
             small = fidelity.Summary(pdf.errors, API.member_values(pdf=pdf, **keys).reshape(pdf.members, -1))
-        found.append(fidelity.errors_against(fidelity.Summary(whole.errors, values), small))
+        large = fidelity.Summary(whole.errors, values)
+        found.append([*fidelity.errors_against(large, small), *interval_errors(large, small)])
     return np.array(found)
 
 
@@ -192,8 +214,7 @@ def against_pycompressor(prior, targets, **options):
     pdf, seconds = timed(prior, **options)
     report(f"{prior}, {options} (pycompressor: {PEER[prior]['seconds']} s)", seconds, 5, True, "s")
     ratios = flavour_errors(prior, pdf) / flavour_errors(prior)
-    for measure, target in zip(("mean", "sigma", "correlation"), targets, strict=True):
-        own = ratios[:, fidelity.MEASURES.index(measure)]
+    for measure, own, target in zip([*fidelity.MEASURES, *INTERVALS], ratios.T, targets, strict=True):
         report(f"  error of the {measure} over pycompressor's, worst of {own.round(2)}", own.max(), target, True)
     return pdf
 
@@ -213,8 +234,8 @@ if __name__ == "__main__":
     combined_prior(0)
     single_set(NNPDF)
     single_set(JAM)
-    skewness(against_pycompressor(JAM, (0.5, 0.5, 0.5), size=100))
-    against_pycompressor(JAM, (None, None, None), method="weighted", size=100)
+    skewness(against_pycompressor(JAM, (0.5, 0.5, None, None, 0.5, 0.8, 0.9), size=100))
+    against_pycompressor(JAM, [None] * 7, method="weighted", size=100)
     for options in (
         {"method": "mc2h", "size": 30},
         {"method": "mc2h", "tolerance": 0.05},

@@ -23,6 +23,12 @@ def data_folder():
     sys.exit("Put the real sets on LHAPDF_DATA_PATH; docs/benchmarks.md lists them.")
 
 
+def lhc_grids():
+    """Every LHC grid, by its name."""
+    paths = [path for folder in ("grids", "lhc/grids") for path in sorted((data_folder() / folder).iterdir())]
+    return {path.name.partition(".")[0]: path for path in paths if not path.name.startswith(("HERA", "H1"))}
+
+
 def report(what, value, target=None, at_most=False, unit=""):
     verdict = "" if target is None else "met" if (value <= target if at_most else value >= target) else "MISSED"
     goal = "" if target is None else f"{'≤' if at_most else '≥'} {target:.4g}"

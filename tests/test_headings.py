@@ -116,6 +116,6 @@ def test_the_page_says_how_each_column_was_taken_for_every_measurement(run):
     for number in range(8):
         expected = (
             f'In m{number}.csv, "bin": names of bins; "value": the values; "stat": statistical uncertainty, relative, '
-            f'uncorrelated; "sys{number}": systematic uncertainty, absolute, fully correlated.'
+            f'uncorrelated; "sys{number}": systematic uncertainty, absolute, fully correlated and multiplicative.'
         )
         assert expected in page

@@ -235,7 +235,7 @@ def test_the_cms_w_tables_run_as_downloaded_and_agree_with_nnpdf_s_copy(data):
 
 def test_nnpdf_data_sets_share_their_named_systematics():
     first, second = "CMS_TTBAR_8TEV_TOT_X-SEC", "CMS_WPWM_8TEV_MUON_Y"
-    luminosity = [read(name).correlated["CMSLUMI12"][0] for name in (first, second)]
+    luminosity = [read(name).correlated["CMSLUMI12"].shifts[0] for name in (first, second)]
     assert read([first, second]).covariance[0, 1] == pytest.approx(np.prod(luminosity)) and min(luminosity) > 0
     assert read([first, "ATLAS_TTBAR_7TEV_TOT_X-SEC"]).covariance[0, 1] == 0
 

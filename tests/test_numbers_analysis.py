@@ -118,7 +118,7 @@ def test_data_and_theory(shown):
     tables = shown(*actions, pdfs=["mc", "hess"], measurement=measurement)
 
     table = tables["chi2_table"]
-    assert list(table) == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value", "dof"]
+    assert list(table) == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value", "dof", "chi2_t0"]
     expected = np.array([chi2s(values, covariance, own, name == "hess") for name, own in predictions.items()])
     assert table.iloc[:, :3].to_numpy().tolist() == [["D", "mc", 3], ["D", "hess", 3]]
     np.testing.assert_allclose(table[["chi2", "chi2_with_pdf"]], expected)
@@ -160,6 +160,7 @@ def test_the_report_on_an_update(run):
     predictions = np.vstack([old.mean(axis=0), old])[:, [0, 2, 5]] * [3, 5, 7]
     values, covariance, measurement = made_up(predictions)
     update = {"update": prior, "measurements": [measurement | {"observable": saved("table.csv", predictions)}]}
+    update |= {"t0": False, "finite_sample": False}
     card = {"sets": {"after": update}, "pdf": "after", "template": "update.md", **POINTS}
     status, printed = run(json.dumps(card))
     assert status == 0, printed

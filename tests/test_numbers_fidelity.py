@@ -106,7 +106,7 @@ def test_errors_by_family(sets, replicas_at, shown):
 
 def test_the_verdict_names_what_a_set_is_bad_for_and_its_worst_place(sets):
     text = API.fidelity_verdict(pdf=sets["narrow_gluon"], prior=sets["judged_prior"])
-    assert text.startswith("narrow_gluon is good for flavour combinations: every σ is within 0.0%")
+    assert text.startswith("narrow_gluon is good for flavour combinations") and "judged on those only" in text
     assert "should not be used for flavours (σ is off by 15% RMS)" in text
     worst = text.partition("It is worst for ")[2]
     assert worst.startswith(r"the $t\bar{t}$ luminosity at $y$ = ") and "where σ is 0.5" in worst

@@ -141,7 +141,7 @@ def test_signs_as_hepdata_writes_them():
     found = read(
         written("signs.csv", text.replace("sys +,sys -", "RelativeStatFSR +,RelativeStatFSR -")), correlated="*"
     )
-    np.testing.assert_allclose(found.correlated["RelativeStatFSR"], [1.5, -2, -0.5])
+    np.testing.assert_allclose(found.correlated["RelativeStatFSR"].shifts, [1.5, -2, -0.5])
     assert "stat" not in found.correlated and found.sigma[0] == pytest.approx(np.linalg.norm([2, 1.5, 2]))
 
 

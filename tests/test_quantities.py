@@ -23,7 +23,7 @@ from partonlab.methods.compression.quantities import (
 )
 
 GG = {"lumi_channel": "gg", "mxmin": 50, "mxmax": 900, "nbins_m": 6}
-EVERY_FAMILY = [Family.FLAVOURS, Family.COMBINATIONS, Family.LUMINOSITIES, Family.SHAPES]
+EVERY_FAMILY = [Family.FLAVOURS, Family.COMBINATIONS, Family.LUMINOSITIES, Family.SHAPES, Family.DIS, Family.DRELL_YAN]
 
 
 def mc2h(prior, **options):
@@ -40,7 +40,7 @@ def gentle(name, members=41, codes=synthetic.CODES, blocks=synthetic.BLOCKS, **k
     ("keys", "families"),
     [
         ({"Particle": 211}, EVERY_FAMILY[:2]),
-        ({"Particle": 1000822080}, EVERY_FAMILY),
+        ({"Particle": 1000822080}, EVERY_FAMILY[:4]),
         ({"blocks": ([1.65, 1.7],)}, EVERY_FAMILY[:2]),
         ({"blocks": ([1.5, 10.0, 100.0, 316.0],)}, EVERY_FAMILY),
         ({"codes": (*synthetic.CODES, 22)}, EVERY_FAMILY),
@@ -152,14 +152,16 @@ def test_a_tolerance_gives_a_set_that_meets_it_and_says_so_in_its_header():
     info = yaml.safe_load(Path(API.write_set(pdf=loose, set_name="loose"), "loose.info").read_text())
     row = API.fidelity_by_family_table(pdf=loose).iloc[0]
     for family in EVERY_FAMILY:
-        assert info[f"WorstSigmaError{family.value.title()}"] == pytest.approx(row[f"{family.value}_worst"], abs=1e-4)
+        assert info[f"WorstSigmaError{family.value.title().replace('_', '')}"] == pytest.approx(
+            row[f"{family.value}_worst"], abs=1e-4
+        )
     members, whole = (API.member_values(pdf=pdf, **keys).reshape(-1, 800) for pdf in (loose, prior))
     deviations = (whole[1:] - whole[1:].mean(axis=0)) / 39**0.5
     directions = np.linalg.lstsq(deviations.T, (members[1:] - members[0]).T, rcond=1e-6)[0]
     assert 1 < np.linalg.norm(directions, 2) <= info["LargestStretch"] + 1e-3 <= 1.502
 
 
-@pytest.mark.parametrize(("method", "size"), [("mc2h", 3), ("cmc", 8)])
+@pytest.mark.parametrize(("method", "size"), [("mc2h", 3), ("cmc", 12)])
 def test_observables_are_favoured(method, size):
     plain = {"compress": gentle("prior", 101), "method": method, "size": size}
     table = API.fidelity_by_family_table(pdfs=[plain, plain | {"observables": [GG]}], observables=[GG])

@@ -64,7 +64,7 @@ def test_profiling_is_the_closed_form_and_lhapdf_reads_it(kind, lhapdf_set):
     centre, covariance = posterior(*before, measurement, 4)
     assert (covariance.diagonal() < 0.8 * before[1].diagonal()[:-2]).any()
 
-    after = API.pdf(pdf={"update": prior, "measurements": [measurement], "delta_chi2": 4})
+    after = API.pdf(pdf={"update": prior, "measurements": [measurement], "delta_chi2": 4, "finite_sample": False})
     assert (after.kind, after.members, after.is_weighted) == (kind, 41, False)
     found = moments(flat(after), kind)
     np.testing.assert_allclose(found[0], centre, rtol=1e-9)
@@ -90,11 +90,11 @@ def test_the_profile_is_the_symmetric_root(seed, directions, points):
     np.testing.assert_allclose(hessian @ found.shift, deviations @ np.linalg.solve(covariance, residuals), atol=1e-9)
 
 
-@pytest.mark.parametrize("method", ["profile", "reweight"])
-def test_two_measurements_together_are_the_two_in_turn(method):
+@pytest.mark.parametrize("options", [{"finite_sample": False}, {"method": "reweight", "min_replicas": 10}])
+def test_two_measurements_together_are_the_two_in_turn(options):
     prior = write_prior()
     first, second = (measured(prior, seed, pull=pull)[0] for seed, pull in ((0, 0.05), (1, -0.03)))
-    together = {"update": prior, "method": method, "measurements": [first, second]}
+    together = {"update": prior, "measurements": [first, second], **options}
     in_turn = together | {"update": together | {"measurements": [first]}, "measurements": [second]}
     one, other = (
         moments(flat(pdf), "replicas", weights=API.pdf(pdf=pdf).errors.weights) for pdf in (together, in_turn)
@@ -127,6 +127,9 @@ def test_the_weights_and_the_effective_number_of_replicas(form, power, caplog):
     weights /= weights.sum()
     effective = np.exp(-weights @ np.log(weights))
     update = {"update": prior, "measurements": [measurement], "method": "reweight", "weights": form, "delta_chi2": 2}
+    with pytest.raises(InputError, match="`min_replicas` is 50"):
+        flat(update)
+    update["min_replicas"] = 10
     np.testing.assert_allclose(API.pdf(pdf=update).errors.weights, weights)
     flat(update)
     assert f"has {effective:.0f} effective replicas of 40" in caplog.text and "not already in the fit" in caplog.text
@@ -142,7 +145,8 @@ def test_profiling_keeps_the_weights_of_a_weighted_set():
     weighted = API.pdf(pdf={"update": prior, "method": "reweight", "measurements": [first], "min_replicas": 2})
     weights = weighted.errors.weights
     before = moments(np.hstack([flat(prior), measured(prior, 1)[1]]), "replicas", weights=weights)
-    found = moments(flat({"update": weighted, "measurements": [second]}), "replicas", weights=weights)
+    update = {"update": weighted, "measurements": [second], "finite_sample": False}
+    found = moments(flat(update), "replicas", weights=weights)
     for own, expected in zip(found, posterior(*before, second), strict=True):
         np.testing.assert_allclose(own, expected, rtol=1e-7, atol=1e-12)
 
@@ -152,7 +156,9 @@ def test_profiling_is_refused_where_the_predictions_are_not_linear():
     measurement, predictions = measured(prior)
     observable = {"formula": f"(g/{predictions[0, 0]})**6", "of": {"g": measurement["observable"]}}
     data = {"value": 3 * (predictions[0] / predictions[0, 0]) ** 6, "stat": "3%"}
-    update = API.pdf(pdf={"update": prior, "measurements": [{"data": data, "observable": observable}]})
+    update = API.pdf(
+        pdf={"update": prior, "measurements": [{"data": data, "observable": observable}], "iterate": False}
+    )
     for _ in range(2):  # the set that failed must not be remembered
         with pytest.raises(InputError, match=r"not linear enough in the PDFs. At point \d of data the real central"):
             API.prediction_values(pdf=update, observable=observable)

@@ -88,7 +88,7 @@ def test_watt_thorne_is_the_method_of_that_name(run):
     synthetic.write_set("source", 5, ErrorType="hessian", ErrorConfLevel=90)
     keys = "pdf: source\nmc_pdf_name: drawn\nnum_members: 7\nwatt_thorne_rnd_seed: 5"
     assert run(f"{keys}\nactions_: [write_hessian_to_mc_watt_thorne]")[0] == 0
-    sampled = {"sample": "source", "method": "watt_thorne", "size": 7, "seed": 5}
+    sampled = {"sample": "source", "method": "watt_thorne", "size": 7, "draws": "random", "seed": 5}
     written, expected = (API.member_values(pdf=pdf, npoints=5) for pdf in ("output/sets/drawn", sampled))
     np.testing.assert_allclose(written, expected, rtol=1e-5)
 

@@ -42,7 +42,7 @@ def test_the_header_is_made_from_the_data():
     assert "ErrorConfLevel" not in info
     assert info["SetDesc"].startswith("Monte Carlo replicas sampled from the Hessian set source")
     assert info["SetDesc"].endswith("Member 0 is the mean; members 1-7 are Monte Carlo replicas.")
-    assert "sample source (method: watt_thorne; seed: 0; size: 7)" in info["Derivation"][0]
+    assert "sample source (method: watt_thorne; draws: matched; seed: 0; size: 7)" in info["Derivation"][0]
     assert [path.read_text().split()[1] for path in sorted(folder.glob("*.dat"))] == ["central"] + ["replica"] * 7
     values = API.member_values(pdf=folder, Q0=4.4)
     np.testing.assert_allclose(values[0], values[1:].mean(axis=0), rtol=1e-7)

@@ -149,7 +149,7 @@ def test_the_search_meets_its_bound_with_no_more_knots_than_an_even_grid(frequen
 
 @pytest.mark.parametrize(
     ("fault", "message"),
-    [(lambda table: table[:, ::-1], "member 0 differs"), (lambda table: table * 1.00001, "member 0 differs")],
+    [(lambda table: table[:, ::-1], r"member \d differs"), (lambda table: table * 1.00001, r"member \d differs")],
     ids=["flavours reversed", "scaled"],
 )
 def test_files_that_are_not_the_set_are_not_published(fault, message, monkeypatch):

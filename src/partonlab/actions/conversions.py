@@ -81,7 +81,7 @@ def watt_thorne_destination(
     watt_thorne_rnd_seed: int,
     writing_options: WritingOptions,
 ) -> Destination:
-    options = {"size": num_members, "seed": watt_thorne_rnd_seed}
+    options = {"size": num_members, "draws": "random", "seed": watt_thorne_rnd_seed}
     method = WattThorne()
     return destination(
         scope, method.build(Definition(mc_pdf_name, method, (pdf,), options)), mc_pdf_name, writing_options

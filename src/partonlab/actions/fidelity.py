@@ -123,8 +123,10 @@ def judged_window(
 _HEADINGS = {
     Family.FLAVOURS: "Flavours",
     Family.COMBINATIONS: "Their combinations",
-    Family.LUMINOSITIES: "Luminosities",
+    Family.LUMINOSITIES: "LHC luminosities",
     Family.SHAPES: "Their ratios and shapes",
+    Family.DIS: "DIS",
+    Family.DRELL_YAN: "Fixed-target and Tevatron Drell-Yan",
     Family.OBSERVABLES: "Observables",
 }
 # A set is good for a family if its worst errors are within these, and fair if its RMS errors are within the second
@@ -133,6 +135,7 @@ _HEADINGS = {
 _GOOD = (0.10, 1 / 3)
 _FAIR = (0.07, 0.15)
 _FAIR_CORRELATIONS = 0.1  # RMS
+_COVERAGE = "It was judged on those only, through leading-order stand-ins; add `observables` to judge it on others."
 _TAIL_QUANTITIES = 150  # of each family
 
 
@@ -171,13 +174,15 @@ def _shown(name: str, heading: str, **style: Any) -> Number:
     return Number(f"{name}_rms", heading, beside=f"{name}_worst", **style)
 
 
+@revision(2)
 def fidelity_by_family_table(
     reductions: list[Reduction], observables: list[Observable], sqrts: float, extrapolate: bool
 ) -> pd.DataFrame:
     """One row for each of `pdfs`: the RMS and the worst error of σ in each family of quantities, against its prior.
 
-    The families are flavours, their combinations, luminosities, their ratios and shapes, and the `observables`.
-    Further columns give the errors of correlations, and the shifts of central values.
+    The families are flavours, their combinations, LHC luminosities, their ratios and shapes, deep-inelastic
+    scattering, Drell-Yan before the LHC, and the `observables`. Further columns give the errors of correlations, and
+    the shifts of central values.
     """
     rows = []
     left_out = 0.0
@@ -308,11 +313,12 @@ def _limits_of_the_method(reduction: Reduction, judgement: Judgement) -> list[st
     return sentences
 
 
+@revision(2)
 def fidelity_verdict(reduction: Reduction, observables: list[Observable], sqrts: float, extrapolate: bool) -> Note:
     """In words, what the reduced set `pdf` is good for, and where it is worst and by how much."""
     judgement = _judge(reduction, observables, sqrts, extrapolate)
     sentences = _uses(reduction, judgement) + _worst_cases(judgement) + _limits_of_the_method(reduction, judgement)
-    return Note(" ".join(sentences))
+    return Note(" ".join([*sentences, _COVERAGE]))
 
 
 def _tails(summary: Summary) -> Array:
@@ -339,6 +345,7 @@ def _tail_errors(judgement: Judgement, family: Family, trials: int, seed: int) -
     return columns
 
 
+@revision(2)
 def fidelity_tails_table(
     reductions: list[Reduction],
     observables: list[Observable],

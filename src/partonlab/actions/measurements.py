@@ -37,7 +37,7 @@ from partonlab.spreadsheet import Sheet
 # --- Measurements as the runcard spells them, and opening them.
 
 
-_LABEL_LISTS = ("correlated", "uncorrelated", "ignore")
+_LABEL_LISTS = ("correlated", "uncorrelated", "additive", "ignore")
 _MATRICES = ("correlation", "covariance")
 _FOR_TABLES = ("column", "headings", *_LABEL_LISTS, *_MATRICES)
 _KEYS = ("data", "observable", "label", "variant", "check_edges", *_FOR_TABLES)
@@ -195,7 +195,7 @@ def _data(spec: MeasurementSpec, scope: Scope) -> Data:
         return {label: list(map(opened, sources)) for label, sources in spec.matrices[key].items()}
 
     with_matrices = [label for own in spec.matrices.values() for label in own if label is not None]
-    listed = [*(spec.labels["correlated"] or ()), *(spec.labels["uncorrelated"] or ()), *with_matrices]
+    listed = [label for key in _LABEL_LISTS if key != "ignore" for label in spec.labels[key] or ()] + with_matrices
     implied = implied_by_labels(spec.labels["ignore"] or (), listed)
     tables = [
         table for source in spec.data for table in read_tables(opened(source, spec.column), spec.headings, implied)
@@ -241,7 +241,7 @@ KEYS = {
     "measurement": Key(
         "Data and their prediction, `{data: …, observable: …}`. The data are a HEPData table, a CSV file or the name "
         "of one of NNPDF's data sets. It also takes `label`, `column`, `headings`, `correlated`, `uncorrelated`, "
-        "`ignore`, `correlation`, `covariance`, `variant` and `check_edges`; see docs/analysis.md.",
+        "`additive`, `ignore`, `correlation`, `covariance`, `variant` and `check_edges`; see docs/analysis.md.",
         _measurement_spec,
         bind=_open_measurement,
         alternatives={"measurements": only("measurements")},
@@ -275,6 +275,7 @@ _CHI2_COLUMNS: list[Label | Number] = [
     Number("points", "Points"),
     Number("dof", "Degrees of freedom"),
     Number("chi2", r"$\chi^2$", decimals=1),
+    Number("chi2_t0", r"With $t_0$", decimals=1),
     Number("chi2_with_pdf", r"$\chi^2$ with PDF", decimals=1),
     Number("chi2_with_pdf_and_alphas", r"With $\alpha_s$ too", decimals=1),
     Number("p_value", "$p$-value", digits=2),
@@ -283,7 +284,7 @@ _CHI2_COLUMNS: list[Label | Number] = [
 
 def _chi2_row(measurement: Measurement, pdf: PdfSet, extrapolate: bool) -> dict[str, Any]:
     about = {"measurement": measurement.label, "set": pdf.label, "points": len(measurement.data.values)}
-    return about | measurement.chi2(pdf, extrapolate) | {"dof": measurement.data.degrees_of_freedom}
+    return about | measurement.chi2(pdf, extrapolate)
 
 
 @revision(2)
@@ -291,9 +292,13 @@ def chi2_table(compared_measurements: list[Measurement], pdfs: list[PdfSet], ext
     """χ² of each measurement against each set: with the data's covariance alone, and with the PDF covariance added."""
     rows = [_chi2_row(measurement, pdf, extrapolate) for measurement in compared_measurements for pdf in pdfs]
     caption = (
-        "χ² with the data's covariance alone, and with the set's PDF covariance added. The p-value is the second's. "
-        "Neither holds a scale uncertainty."
+        "χ² with the data's covariance alone; with its multiplicative uncertainties taken of the set's prediction "
+        "(t0); and with the set's PDF covariance added. The p-value is the last one's. None holds a scale "
+        "uncertainty."
     )
+    for measurement in compared_measurements:
+        reasons = filter(None, (measurement.why_no_p_value(pdf, extrapolate) for pdf in pdfs))
+        caption += "".join(f" {measurement.label} has no p-value where {reason}." for reason in reasons)
     return table(rows, caption, _CHI2_COLUMNS)
 
 
@@ -314,7 +319,7 @@ def chi2_fidelity_table(
     show = [
         *_CHI2_COLUMNS[:5],
         Number("prior_chi2", "The prior's", decimals=1),
-        _CHI2_COLUMNS[5],
+        _CHI2_COLUMNS[6],
         Number("prior_chi2_with_pdf", "The prior's, with PDF", decimals=1),
     ]
     return table(rows, "χ² of each reduced set beside its prior's, without and with the PDF covariance.", show)

@@ -1,5 +1,6 @@
 """A set's uncertainty in the forms that an experimental analysis takes: a few shifts, or a matrix over members."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from partonlab import limits, parsers
 from partonlab.arrays import Array, ratio
 from partonlab.engine.registry import Key, production
 from partonlab.errors import InputError
-from partonlab.measurements.data import spans
+from partonlab.measurements.data import joined, spans
 from partonlab.measurements.hepdata import numbered
+from partonlab.measurements.measurement import Measurement, with_shared
 from partonlab.methods.compression import nuisance
 from partonlab.methods.compression.nuisance import NuisanceParameters
 from partonlab.observables.base import Observable
@@ -26,7 +28,7 @@ KEYS = {
     "tolerance": Key(
         "The largest relative error that nuisance parameters may leave in the σ of a bin or of a ratio of bins.",
         parsers.number(0, 0.99),
-        0.05,
+        0.01,
     ),
     "expand_sources": Key(
         "Give `coefficients_table` over the members of the sets on disk, through any sets derived in between.",
@@ -36,18 +38,31 @@ KEYS = {
 }
 
 
+@dataclass(frozen=True)
+class Analysis:
+    """The observables that nuisance parameters are for and, if their data are known, those."""
+
+    observables: list[Observable]
+    measurements: list[Measurement]
+
+
 @production
-def analysed_observables(observables: list[Observable], pdf: PdfSet, extrapolate: bool) -> list[Observable]:
-    """The observables as they apply to `pdf`, which must have an uncertainty. Labels that repeat are numbered."""
-    if not observables:
-        raise InputError("Nuisance parameters need `observables`, or an `observable`.", "observables")
+def analysis(
+    observables: list[Observable],
+    measurements: list[Measurement],
+    shared: list[str] | None,
+    pdf: PdfSet,
+    extrapolate: bool,
+) -> Analysis:
+    """The `observables` or else those of the `measurements`, as they apply to `pdf`. Repeated labels are numbered."""
+    if not observables and not measurements:
+        raise InputError("Nuisance parameters need `observables`, or else `measurements`.", "observables")
     pdf.require_uncertainty()
-    labels = numbered([observable.label for observable in observables])
-    distinct = [
-        observable if label == observable.label else observable.labelled(label)
-        for observable, label in zip(observables, labels, strict=True)
-    ]
-    return [observable.on([pdf], extrapolate) for observable in distinct]
+    applied = [observable.on([pdf], extrapolate) for observable in observables]
+    measured = [] if observables else with_shared([each.on([pdf], extrapolate) for each in measurements], shared)
+    applied += [measurement.observable.labelled(measurement.label) for measurement in measured]
+    labels = numbered([observable.label for observable in applied])
+    return Analysis([observable.labelled(label) for observable, label in zip(applied, labels, strict=True)], measured)
 
 
 @production
@@ -68,11 +83,14 @@ _SHIFTS_IN_A_FIGURE = 8
 _MOST_FIGURES = 5  # for an observable
 
 
-def nuisance_parameters(
-    pdf: PdfSet, analysed_observables: list[Observable], tolerance: float, extrapolate: bool
-) -> NuisanceParameters:
-    """The fewest shifts for `observables`, as an object with the arrays `central` [bin] and `shifts` [shift, bin]."""
-    return nuisance.nuisance_parameters(pdf, analysed_observables, tolerance, extrapolate)
+def nuisance_parameters(pdf: PdfSet, analysis: Analysis, tolerance: float, extrapolate: bool) -> NuisanceParameters:
+    """The shifts of `nuisance_table`, as an object with the arrays `central` [bin] and `shifts` [shift, bin]."""
+    if not analysis.measurements:
+        return nuisance.nuisance_parameters(pdf, analysis.observables, tolerance, extrapolate)
+    for measurement in analysis.measurements:
+        measurement.predictions(pdf, extrapolate)  # which checks their units
+    covariance = joined([measurement.data for measurement in analysis.measurements]).invertible_covariance
+    return nuisance.visible_parameters(pdf, analysis.observables, covariance, extrapolate)
 
 
 def _by_observable(found: NuisanceParameters) -> list[tuple[Observable, slice]]:
@@ -82,7 +100,8 @@ def _by_observable(found: NuisanceParameters) -> list[tuple[Observable, slice]]:
 def nuisance_table(nuisance_parameters: NuisanceParameters) -> pd.DataFrame:
     """The fewest 1σ shifts that keep, within `tolerance`, the σ of all bins of `observables` and of their ratios.
 
-    One row a bin. Each `shift_k` is one nuisance parameter, the same across all the observables.
+    Given `measurements` in their place, it has the fewest that those data can see. One row a bin. Each `shift_k` is
+    one nuisance parameter, the same across all the observables.
     """
     found = nuisance_parameters
     sizes = [len(observable.bins) for observable in found.observables]
@@ -98,9 +117,12 @@ def nuisance_table(nuisance_parameters: NuisanceParameters) -> pd.DataFrame:
         show.append(Number(f"shift_{number}", f"Shift {number}"))
     caption = (
         f"The PDF uncertainty of {found.pdf.label} as {len(found.shifts)} absolute 1σ shifts, each an independent "
-        "nuisance parameter common to all the observables. They keep the σ of every bin, and of ratios of bins, "
-        f"within {100 * found.tolerance:g}%."
+        "nuisance parameter common to all the observables."
     )
+    if found.tolerance is None:
+        caption += " They are those that these data can see: the error of anything fitted to them is right within 2%."
+    else:
+        caption += f" They keep the σ of every bin, and of ratios of bins, within {100 * found.tolerance:g}%."
     if found.alphas_shift is not None:
         columns["alphas_shift"] = found.alphas_shift
         show.append(Number("alphas_shift", r"$\alpha_s$ shift"))
@@ -139,10 +161,9 @@ def plot_nuisance_errors(nuisance_parameters: NuisanceParameters, axes: Axes) ->
         Curve(label, found.sizes, errors, position, dash=position)
         for position, (label, errors) in enumerate(zip(("Bins", "Ratios"), found.worst_errors.T, strict=True))
     ]
-    caption = (
-        f"The worst relative error of σ when only the first shifts of {found.pdf.label} are kept. The line is the "
-        f"tolerance, which {len(found.shifts)} meet."
-    )
+    caption = f"The worst relative error of σ when only the first shifts of {found.pdf.label} are kept."
+    if found.tolerance is not None:
+        caption += f" The line is the tolerance, which {len(found.shifts)} meet."
     return Plot(
         "",
         found.pdf.label,

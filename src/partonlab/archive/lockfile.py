@@ -20,7 +20,11 @@ Lock: TypeAlias = dict[str, Any]
 # An archive records every default that its run used, so a default that changes needs nothing here. A new key or option
 # does, if its default is not what partonlab did before it existed: give the value that does that, under the name that
 # the lockfile's `defaults` would have, as in {"profile.t0": False}.
-FORMER_DEFAULTS: dict[str, Any] = {"shared": []}
+FORMER_DEFAULTS: dict[str, Any] = {
+    "shared": [],
+    **{f"{method}.draws": "random" for method in ("watt_thorne", "asymmetric", "lognormal", "pdf4lhc")},
+    **dict.fromkeys(["profile.t0", "reweight.t0", "profile.finite_sample", "profile.iterate"], False),
+}
 
 # Each section: its type, and that of its entries.
 _SECTIONS = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.measurements.data import Data, Part, require_few_points, require_positive_definite, spans
+from partonlab.measurements.data import Data, Part, Systematic, require_few_points, require_positive_definite, spans
 from partonlab.measurements.headings import Role
 from partonlab.measurements.matrices import Matrix, as_covariance, read_matrix
 from partonlab.measurements.normalised import candidate_weights, completed, fixed_sums, unit_sum_weights
@@ -34,12 +34,31 @@ class Treatment:
     correlated: Sequence[str] | None = None
     uncorrelated: Sequence[str] | None = None
     ignore: Sequence[str] | None = None
+    additive: Sequence[str] | None = None  # correlated, but no share of the true value
     correlation: Mapping[str | None, Sequence[Source]] = field(default_factory=dict)
     covariance: Mapping[str | None, Sequence[Source]] = field(default_factory=dict)
 
 
 def _quoted(labels: Sequence[str]) -> str:
     return ", ".join(f'"{label}"' for label in labels)
+
+
+def _matching(entry: str, sources: Sources) -> list[str]:
+    """The labels that an entry of one of the runcard's lists names. No pattern matches a statistical error."""
+    return [
+        label
+        for label, source in sources.items()
+        if entry in (label, source.alias) or (fnmatchcase(label, entry) and source.role is not Role.STATISTICAL)
+    ]
+
+
+def _passes_zero(table: DataTable) -> bool:
+    """As an asymmetry may. The tail of a falling spectrum does not count: its errors fall with it."""
+    shifts = [np.zeros_like(table.values), *(each.shifts for each in table.uncertainties.values())]
+    sigma = np.linalg.norm(shifts, axis=0)
+    outside_tail = sigma >= sigma.max() / 30
+    signs = np.where(np.abs(table.values) > 2 * sigma, np.sign(table.values), 0)
+    return bool(abs(signs[outside_tail].mean()) < 1)
 
 
 def _roles(sources: Sources, treatment: Treatment, headings: Sequence[str], paths: str) -> dict[str, str]:
@@ -49,7 +68,7 @@ def _roles(sources: Sources, treatment: Treatment, headings: Sequence[str], path
         "covariance": [label for label in treatment.covariance if label is not None],
         "ignore": treatment.ignore or [],
         "uncorrelated": treatment.uncorrelated or [],
-        "correlated": treatment.correlated or [],
+        "correlated": [*(treatment.correlated or ()), *(treatment.additive or ())],
     }
     labels = list(sources)
     roles: dict[str, str] = {}
@@ -60,11 +79,7 @@ def _roles(sources: Sources, treatment: Treatment, headings: Sequence[str], path
                 if roles.setdefault(entry, role) != role:
                     raise InputError(f'"{entry}" is under both `{roles[entry]}` and `{role}`.')
                 continue
-            matches = [
-                label
-                for label, source in sources.items()
-                if entry == source.alias or (fnmatchcase(label, entry) and source.role is not Role.STATISTICAL)
-            ]
+            matches = _matching(entry, sources)
             is_other_column = role == "ignore" and entry in headings
             if not (matches or is_other_column) or role in ("correlation", "covariance"):
                 hint = " Put quotes round a label that holds a comma." if any("," in each for each in labels) else ""
@@ -215,14 +230,9 @@ def data_of(tables: Sequence[DataTable], treatment: Treatment) -> Data:
     if None not in (*treatment.correlation, *treatment.covariance):
         roles |= dict.fromkeys(rest, "uncorrelated")
 
-    def shifts_of(role: str) -> dict[str, Array]:
-        return {label: source.shifts for label, source in sources.items() if roles.get(label) == role}
-
-    def rows_of(role: str) -> Array:
-        return np.reshape(list(shifts_of(role).values()), (-1, len(values)))
-
-    covariance = np.diag(np.sum(rows_of("uncorrelated") ** 2, axis=0)) + rows_of("correlated").T @ rows_of("correlated")
-    rounding = np.zeros_like(covariance)
+    uncorrelated = [source.shifts for label, source in sources.items() if roles.get(label) == "uncorrelated"]
+    remainder = np.diag(np.sum(np.square([np.zeros_like(values), *uncorrelated]), axis=0))
+    rounding = np.zeros_like(remainder)
     words = {"uncorrelated": "uncorrelated", "correlated": "fully correlated", "ignore": "left out"}
     correlations = {label: words.get(role, "") for label, role in roles.items()}
     remarks = []
@@ -231,7 +241,7 @@ def data_of(tables: Sequence[DataTable], treatment: Treatment) -> Data:
         for label, files in by_label.items():
             parts = rest if label is None else {label: sources[label]}
             matrix = _from_matrices(files, tables, parts, is_correlation=kind == "correlation")
-            covariance += matrix.entries
+            remainder += matrix.entries
             rounding += matrix.rounding
             correlations |= dict.fromkeys(parts, f"with the {kind} in {_names(files)}")
             if not parts:
@@ -241,15 +251,20 @@ def data_of(tables: Sequence[DataTable], treatment: Treatment) -> Data:
             ]
             dropped += matrix.dropped
 
-    data = Data(
-        values,
-        covariance,
-        tuple(Part(table.path, len(table.values), table.dimensions, table.quantity) for table in tables),
-        (*(_reading(table, correlations) for table in tables), *remarks),
-        correlated=shifts_of("correlated"),
-        fixed_sums=fixed_sums(covariance, candidate_weights(tables)),
-        dropped=dropped,
-    )
+    # A table does not say which systematics are shares of the true value. Most are, unless they exceed it
+    # or it may be zero.
+    additive = {label for entry in treatment.additive or () for label in _matching(entry, sources)}
+    may_scale = np.concatenate([np.full(len(table.values), not _passes_zero(table)) for table in tables])
+    correlated = {}
+    for label in (label for label in sources if roles.get(label) == "correlated"):
+        shifts = sources[label].shifts
+        correlated[label] = Systematic(shifts, may_scale & (np.abs(shifts) < np.abs(values)) & (label not in additive))
+        correlations[label] += " and multiplicative" if correlated[label].scales.any() else " and additive"
+
+    parts_of_data = tuple(Part(table.path, len(table.values), table.dimensions, table.quantity) for table in tables)
+    reading = (*(_reading(table, correlations) for table in tables), *remarks)
+    data = Data(values, remainder, parts_of_data, reading, correlated, dropped=dropped)
+    data = replace(data, fixed_sums=fixed_sums(data.covariance, candidate_weights(tables)))
     matrices = [file for own in (*treatment.correlation.values(), *treatment.covariance.values()) for file in own]
     require_positive_definite(data, _paths(matrices) or paths, rounding)
     return data

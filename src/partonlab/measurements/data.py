@@ -1,8 +1,8 @@
 """Measured values with their covariance, wherever they came from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import combinations
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -27,16 +27,44 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Systematic:
+    """A fully correlated uncertainty."""
+
+    shifts: Array  # [point], at +1σ
+    scales: Array  # [point]: whether it is multiplicative there, and so is really a share of the true value
+
+
+@dataclass(frozen=True)
 class Data:
     values: Array  # [point]
-    covariance: Array  # [point, point]
+    remainder: Array  # [point, point]: the covariance from all but the fully correlated systematics
     parts: tuple[Part, ...]
     reading: tuple[str, ...]  # sentences on how they were read
-    # The shift of each point by each fully correlated systematic, by its name. They are in `covariance` already.
-    correlated: Mapping[str, Array] = field(default_factory=dict)
+    correlated: Mapping[str, Systematic] = field(default_factory=dict)  # by name
     shared: frozenset[str] = frozenset()  # those of them that are one with any of that name in other data
+    scaling_variance: Array | float = 0  # [point]: the multiplicative part of the remainder's diagonal
     fixed_sums: tuple[Array, ...] = ()  # for each normalised distribution, the w [point] for which w·values is fixed
     dropped: tuple[int, ...] = ()  # the points of those that the experiment left out of its matrix
+
+    @cached_property
+    def covariance(self) -> Array:
+        """[point, point]."""
+        shifts = np.reshape([each.shifts for each in self.correlated.values()], (-1, len(self.values)))
+        return np.asarray(self.remainder + shifts.T @ shifts)
+
+    def with_t0(self, prediction: Array) -> "Data":
+        """With each multiplicative uncertainty as a share of `prediction` [point], and not of the measured value.
+
+        Otherwise points that fluctuate down get smaller errors, and pull a fit down (arXiv:0912.2276).
+        """
+        factors = np.divide(prediction, self.values, out=np.ones_like(self.values), where=self.values != 0)
+        correlated = {
+            name: replace(each, shifts=each.shifts * np.where(each.scales, factors, 1))
+            for name, each in self.correlated.items()
+        }
+        variance = self.scaling_variance * factors**2
+        remainder = self.remainder + np.diag(variance - self.scaling_variance)
+        return replace(self, remainder=remainder, correlated=correlated, scaling_variance=variance)
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -78,25 +106,37 @@ def require_few_points(points: int) -> None:
 
 def joined(several: Sequence[Data]) -> Data:
     """One after the other. They are independent, but for the systematics that they share by name."""
+    if len(several) == 1:
+        return several[0]
     values = np.concatenate([data.values for data in several])
-    require_few_points(len(values))
-    placed = list(zip(several, spans([len(data.values) for data in several]), strict=True))
-    covariance = np.zeros((len(values), len(values)))
-    shared: dict[str, Array] = {}
+    points = len(values)
+    require_few_points(points)
+    remainder = np.zeros((points, points))
+    scaling_variance = np.zeros(points)
+    correlated: dict[str, Systematic] = {}
     sums = []
-    for data, span in placed:
-        covariance[span, span] = data.covariance
-        for name in sorted(data.shared):
-            shared.setdefault(name, np.zeros(len(values)))[span] = data.correlated[name]
-        sums += [np.pad(weights, (span.start, len(values) - span.stop)) for weights in data.fixed_sums]
-    for (first, rows), (second, columns) in combinations(placed, 2):
-        for name in sorted(first.shared & second.shared):
-            covariance[rows, columns] += np.outer(first.correlated[name], second.correlated[name])
-        covariance[columns, rows] = covariance[rows, columns].T
-    parts = tuple(part for data in several for part in data.parts)
-    dropped = tuple(span.start + point for data, span in placed for point in data.dropped)
-    reading = tuple(sentence for data in several for sentence in data.reading)
-    return Data(values, covariance, parts, reading, shared, frozenset(shared), tuple(sums), dropped)
+    dropped: list[int] = []
+    for number, (data, span) in enumerate(zip(several, spans([len(data.values) for data in several]), strict=True), 1):
+        remainder[span, span] = data.remainder
+        scaling_variance[span] = data.scaling_variance
+        for name, own in data.correlated.items():
+            key = name if name in data.shared else f"{name} (data {number})"
+            whole = correlated.setdefault(key, Systematic(np.zeros(points), np.zeros(points, bool)))
+            whole.shifts[span] = own.shifts
+            whole.scales[span] = own.scales
+        sums += [np.pad(weights, (span.start, points - span.stop)) for weights in data.fixed_sums]
+        dropped += [span.start + point for point in data.dropped]
+    return Data(
+        values,
+        remainder,
+        parts=tuple(part for data in several for part in data.parts),
+        reading=tuple(sentence for data in several for sentence in data.reading),
+        correlated=correlated,
+        shared=frozenset().union(*(data.shared for data in several)),
+        scaling_variance=scaling_variance,
+        fixed_sums=tuple(sums),
+        dropped=tuple(dropped),
+    )
 
 
 def require_positive_definite(data: Data, origin: str, rounding: Array | float = 0) -> None:

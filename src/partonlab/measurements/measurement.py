@@ -11,6 +11,7 @@ from partonlab.arrays import Array
 from partonlab.bins import PART, Bins, Dimension
 from partonlab.errors import InputError, located
 from partonlab.measurements.data import Data
+from partonlab.measurements.resolution import outside_its_observables, too_few_eigenvectors, too_few_replicas
 from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
@@ -127,11 +128,13 @@ class Measurement:
     @property
     def fingerprint(self) -> str:
         """Equal only for measurements that give equal results."""
-        shared = [(name, shifts.tobytes()) for name, shifts in self.data.correlated.items()]
+        systematics = [
+            (name, each.shifts.tobytes(), each.scales.tobytes()) for name, each in self.data.correlated.items()
+        ]
         return digest(
             self.identity,
             self.data.invertible_covariance.tobytes(),
-            shared,
+            systematics,
             sorted(self.data.shared),
             self.observable.fingerprint,
         )
@@ -220,22 +223,42 @@ class Measurement:
     def chi2(self, pdf: PdfSet, extrapolate: bool) -> dict[str, float]:
         """rᵀC⁻¹r for the central prediction, rᵀ(C + P)⁻¹r with the PDF covariance P, and the p-value of that.
 
-        A set with α_s members also gets χ² with half their difference as one more correlated uncertainty.
+        `chi2_t0` is the first with this set's t0 covariance. A set with α_s members also gets χ² with half their
+        difference as one more correlated uncertainty.
         """
         values = self.predictions(pdf, extrapolate)
         errors = pdf.errors
-        residuals = self.data.values - errors.central(values)
-        found = {"chi2": float(gaussian.chi2(residuals, self.data.invertible_covariance))}
-        if not errors.is_defined:
-            return found | {"chi2_with_pdf": np.nan, "p_value": np.nan}
+        central = errors.central(values)
+        residuals = self.data.values - central
+        found = {
+            "chi2": float(gaussian.chi2(residuals, self.data.invertible_covariance)),
+            "chi2_with_pdf": np.nan,
+            "p_value": np.nan,
+            "dof": self.data.degrees_of_freedom,
+            "chi2_t0": float(gaussian.chi2(residuals, self.data.with_t0(central).invertible_covariance)),
+        }
+        if not errors.is_defined or outside_its_observables(pdf, self.observable):
+            return found
         deviations = errors.deviations(values)
         covariance = self.data.invertible_covariance + deviations.T @ deviations
         found["chi2_with_pdf"] = float(gaussian.chi2(residuals, covariance))
-        found["p_value"] = gaussian.p_value(found["chi2_with_pdf"], self.data.degrees_of_freedom)
+        if self.why_no_p_value(pdf, extrapolate) is None:
+            found["p_value"] = gaussian.p_value(found["chi2_with_pdf"], self.data.degrees_of_freedom)
         shift = gaussian.alphas_shift(errors, values)
         if shift is not None:
             found["chi2_with_pdf_and_alphas"] = float(gaussian.chi2(residuals, covariance + np.outer(shift, shift)))
         return found
+
+    def why_no_p_value(self, pdf: PdfSet, extrapolate: bool) -> str | None:
+        """A clause, if the set's uncertainty is too incomplete for these data to test it."""
+        if not pdf.errors.is_defined:
+            return None
+        arguments = pdf, self.predictions(pdf, extrapolate), self.data.invertible_covariance
+        return (
+            outside_its_observables(pdf, self.observable)
+            or too_few_eigenvectors(*arguments)
+            or too_few_replicas(*arguments)
+        )
 
 
 def with_shared(measurements: Sequence[Measurement], shared: Sequence[str] | None) -> list[Measurement]:

@@ -9,12 +9,13 @@ from ruamel.yaml.error import YAMLError
 
 from partonlab.bins import Dimension
 from partonlab.errors import InputError, did_you_mean, nearest
-from partonlab.measurements.data import Data, Part, require_few_points, require_positive_definite
+from partonlab.measurements.data import Data, Part, Systematic, require_few_points, require_positive_definite
 
 # The types of uncertainty. Any other type names a systematic that is shared with the other data sets that have it.
 _UNCORRELATED = ("UNCORR", "THEORYUNCORR")
 _CORRELATED = ("CORR", "THEORYCORR")
 _UNUSED = "SKIP"
+_MULTIPLICATIVE = "MULT"
 
 
 def _metadata(name: str, variants: tuple[str, ...]) -> Any:
@@ -72,7 +73,7 @@ def _dimensions(metadata: Any) -> tuple[Dimension, ...]:
 
 @lru_cache(maxsize=32)
 def read_data_set(name: str, variants: tuple[str, ...]) -> Data:
-    """With the experimental covariance, as validphys builds it: no cuts, and no t0 prescription."""
+    """With the experimental covariance, as validphys builds it, and no cuts."""
     metadata = _metadata(name, variants)
     require_few_points(metadata.ndata)
     try:
@@ -85,16 +86,24 @@ def read_data_set(name: str, variants: tuple[str, ...]) -> Data:
     if not (np.isfinite(values).all() and np.isfinite(shifts).all()):
         raise InputError(f"In nnpdf-data, {name} has values or uncertainties that are not numbers.")
     types = frame.columns.get_level_values("type").to_numpy(dtype=str)
+    scales = frame.columns.get_level_values("treatment").to_numpy(dtype=str) == _MULTIPLICATIVE
     is_uncorrelated = np.isin(types, _UNCORRELATED)
-    correlated = shifts[:, ~is_uncorrelated & (types != _UNUSED)]
-    covariance = np.diag(np.sum(shifts[:, is_uncorrelated] ** 2, axis=1)) + correlated @ correlated.T
-    # A name may stand for several systematics of a data set. Each is one with that of the same rank in another.
-    names = [name + "′" * types[:position].tolist().count(name) for position, name in enumerate(types.tolist())]
-    is_shared = ~np.isin(types, (*_UNCORRELATED, *_CORRELATED, _UNUSED))
-    shared = {names[position]: shifts[:, position] for position in np.flatnonzero(is_shared)}
+    correlated = {}
+    shared = set()
+    for position in np.flatnonzero(~is_uncorrelated & (types != _UNUSED)).tolist():
+        kind = str(types[position])
+        if kind in _CORRELATED:
+            label = f"{metadata.name}: {frame.columns.get_level_values(0)[position]}"
+        else:
+            # A type may stand for several systematics of a data set. Each is one with that of its rank in another.
+            label = kind + "′" * types[:position].tolist().count(kind)
+            shared.add(label)
+        correlated[label] = Systematic(shifts[:, position], np.full(len(values), scales[position]))
     variant = f", variant {metadata.applied_variant}" if metadata.applied_variant else ""
     part = Part(metadata.name, len(values), dimensions, metadata.plotting.y_label or "")
     reading = f"{metadata.name} is from nnpdf-data, with NNPDF's experimental covariance{variant}."
-    data = Data(values, covariance, (part,), (reading,), shared, frozenset(shared))
+    remainder = np.diag(np.sum(shifts[:, is_uncorrelated] ** 2, axis=1))
+    scaling_variance = np.sum(shifts[:, is_uncorrelated & scales] ** 2, axis=1)
+    data = Data(values, remainder, (part,), (reading,), correlated, frozenset(shared), scaling_variance)
     require_positive_definite(data, f"NNPDF's {name}")
     return data

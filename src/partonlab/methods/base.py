@@ -11,6 +11,7 @@ from partonlab.errors import InputError
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Operation, Traits
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
+from partonlab.sets.window import Limit
 
 SAMPLE = Operation("sample", 1, 1)
 COMBINE = Operation("combine", 2, limits.SOURCES)
@@ -49,11 +50,20 @@ class Method(ABC):
     revision: int  # raised whenever the same definition comes to give another set
     traits: Traits
     options: Mapping[str, Option]
+    is_specialised = False  # its sets are valid only for their `observables`
 
     def __init__(self) -> None:
         for attribute in _DECLARATIONS:
             if not hasattr(self, attribute):
                 raise InputError(f"The method {type(self).__name__} must declare `{attribute}`.")
+
+    def default_options(self) -> dict[str, Any]:
+        """The options that have a default of their own, for a method that builds on this one."""
+        return {
+            name: Limit(option.default, is_default=True) if option.is_limit else option.default
+            for name, option in self.options.items()
+            if not isinstance(option.default, Default)
+        }
 
     @abstractmethod
     def build(self, definition: Definition) -> DerivedSet:

@@ -1,7 +1,6 @@
-"""The PDF4LHC combination: equal random shares of each set (arXiv:2110.08274, Eqs. 16-20)."""
+"""The PDF4LHC combination: equal shares of each set (arXiv:2110.08274, Eqs. 16-20)."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,8 +9,9 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.base import listed
 from partonlab.methods.combination import ACCEPT, Combination, Estimates, equal_weights, require_compatible
+from partonlab.methods.compression.cmc import Cmc
 from partonlab.methods.options import SEED, size_option
-from partonlab.methods.sampling import WattThorne
+from partonlab.methods.sampling import DRAWS, WattThorne, are_matched, gaussian_recipe
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import Recipe
@@ -20,13 +20,14 @@ from partonlab.statistics import combination
 
 # The share of each set in PDF4LHC15, used when no input is a Monte Carlo set.
 _HESSIAN_SHARE = 300
+_FEWEST_TO_SELECT = 2  # replicas, for `cmc` to choose them
 
 
 class Pdf4lhc(Combination):
-    """The union of an equal, random share of each set. Hessian sets are sampled."""
+    """The union of an equal share of each set. Hessian sets are sampled."""
 
     name = "pdf4lhc"
-    title = "random shares"
+    title = "equal shares"
     revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",
@@ -42,6 +43,7 @@ class Pdf4lhc(Combination):
             "or 300 if there is none.",
             None,
         ),
+        "draws": DRAWS,
         "accept": ACCEPT,
         "seed": SEED,
     }
@@ -70,11 +72,10 @@ class Pdf4lhc(Combination):
         from scipy import sparse
 
         share = _share(definition)
-        blocks = [
-            sparse.csr_array(_draw(pdf, share, definition.random(position)))
-            for position, pdf in enumerate(definition.sources)
-        ]
-        return Recipe.of_replicas(sparse.block_diag(blocks, "csr"))
+        shares = [_draw(definition, position, share) for position in range(len(definition.sources))]
+        replicas = sparse.block_diag([sparse.csr_array(each.matrix[1 : share + 1]) for each in shares], "csr")
+        is_matched = [np.zeros(share, bool) if each.is_matched is None else each.is_matched for each in shares]
+        return Recipe.of_replicas(replicas, is_matched=np.concatenate(is_matched))
 
     def estimates(self, sets: Sequence[PdfSet], values: Sequence[Array], pairing: Pairing | None) -> Estimates:
         return {self.name: union_sigma(sets, values)}
@@ -109,12 +110,20 @@ def _share(definition: Definition) -> int:
     return share
 
 
-def _draw(pdf: PdfSet, share: int, rng: np.random.Generator) -> Any:
-    """[replica, member of `pdf`]: the matrix that takes `share` replicas from one set."""
+def _draw(definition: Definition, position: int, share: int) -> Recipe:
+    """That many replicas from one of the sets."""
+    pdf = definition.sources[position]
+    rng = definition.random(position)
     if pdf.kind != "replicas":
-        sampling = WattThorne()
-        options = {"size": share, "seed": int(rng.integers(2**63))}
-        return sampling.build(Definition(pdf.name, sampling, (pdf,), options)).recipe.matrix[1 : share + 1]
+        options = {"size": share, "draws": definition["draws"], "seed": int(rng.integers(2**63))}
+        sampling = Definition(pdf.name, WattThorne(), (pdf,), options)
+        if not are_matched(sampling):
+            return gaussian_recipe(sampling)
+        # The union's variance is divided by its own size less one, not by the share's.
+        return gaussian_recipe(sampling, np.sqrt((share - 1 / len(definition.sources)) / (share - 1)))
+    if definition["draws"] == "matched" and _FEWEST_TO_SELECT <= share < pdf.errors.count <= limits.SELECTION_REPLICAS:
+        options = Cmc().default_options() | {"size": share, "seed": definition["seed"], "extrapolate": False}
+        return Cmc().build(Definition(f"the share of {pdf.name}", Cmc(), (pdf,), options)).recipe
     weights = pdf.errors.weights
     if weights is None:
         chosen = np.sort(rng.choice(pdf.errors.count, share, replace=False))
@@ -122,4 +131,4 @@ def _draw(pdf: PdfSet, share: int, rng: np.random.Generator) -> Any:
         # Systematic resampling: each replica appears as nearly in proportion to its weight as it can.
         levels = (np.arange(share) + rng.random()) / share
         chosen = np.searchsorted(np.cumsum(weights)[:-1], levels)
-    return Recipe.selection(pdf, chosen + 1).matrix[1:]
+    return Recipe.selection(pdf, chosen + 1)

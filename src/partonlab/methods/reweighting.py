@@ -7,7 +7,7 @@ import numpy as np
 from partonlab import limits, parsers
 from partonlab.errors import InputError
 from partonlab.methods.base import Option
-from partonlab.methods.update import OPTIONS, Update, evidence
+from partonlab.methods.update import OPTIONS, Update, evidence, require_enough_members
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import DerivedSet, Recipe
 from partonlab.statistics import gaussian
@@ -35,7 +35,10 @@ class Reweighting(Update):
             "likelihood",
         ),
         "min_replicas": Option(
-            "The smallest effective number of replicas that is accepted.", parsers.integer(2, limits.MEMBERS), 10
+            "The smallest effective number of replicas that is accepted. Below the default, σ comes out over 10% too "
+            "small.",
+            parsers.integer(2, limits.MEMBERS),
+            50,
         ),
     }
 
@@ -52,6 +55,7 @@ class Reweighting(Update):
         (prior,) = definition.sources
         errors = prior.errors
         given = evidence(definition)
+        require_enough_members(definition, given)
         chi2 = gaussian.chi2(given.data.values - errors.core(given.predictions), given.covariance)
         power = (given.data.degrees_of_freedom - 1) / 2 if definition["weights"] == "nnpdf" else 0
         weights = gaussian.reweighted(errors.probabilities, chi2, power)

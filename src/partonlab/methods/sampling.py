@@ -4,17 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from partonlab import parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.methods.base import SAMPLE, LinearMethod
+from partonlab.methods.base import SAMPLE, LinearMethod, Option
 from partonlab.methods.options import SEED, size_option
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import LinearSet, Recipe
 
+DRAWS = Option(
+    "matched: the replicas have their source's mean and covariance as exactly as their number allows. random: they "
+    "have it on average, as in the published form.",
+    parsers.choice(["matched", "random"]),
+    "matched",
+)
+
 
 class Sampling(LinearMethod):
     operation = SAMPLE
-    options = {"size": size_option("The number of replicas.", 300), "seed": SEED}
+    options = {"size": size_option("The number of replicas.", 300), "draws": DRAWS, "seed": SEED}
 
     def describe(self, definition: Definition) -> str:
         return f"Monte Carlo replicas sampled from the Hessian set {definition.sources[0].name} ({self.name})"
@@ -27,11 +35,26 @@ class Sampling(LinearMethod):
         return definition
 
 
+def are_matched(definition: Definition) -> bool:
+    """Whether the draws will have unit covariance exactly, which takes more of them than there are eigenvectors."""
+    return bool(definition["draws"] == "matched" and definition["size"] > definition.sources[0].errors.directions)
+
+
 def normal_draws(definition: Definition) -> Array:
-    """[replica, eigenvector]: the standard normal numbers r_j, which all flavours, x and Q share."""
-    errors = definition.sources[0].errors
-    eigenvectors = errors.count // 2 if errors.kind == "hessian" else errors.count
-    return definition.random().standard_normal((definition["size"], eigenvectors))
+    """[replica, eigenvector]: the standard normal numbers r_j, which all flavours, x and Q share.
+
+    To be matched, n draws are centred and written as U·S·Vᵀ. Then √(n − 1)·U·Vᵀ are the nearest with unit covariance.
+    """
+    size = definition["size"]
+    eigenvectors = definition.sources[0].errors.directions
+    draws = definition.random().standard_normal((size, eigenvectors))
+    if not are_matched(definition):
+        return draws
+    if size >= 2 * eigenvectors:
+        # Opposite pairs have no third moments, which would reach the σ of a cross section through its curvature.
+        draws[1::2] = -draws[:-1:2]
+    left, _, right = np.linalg.svd(draws - draws.mean(axis=0), full_matrices=False)
+    return np.asarray(np.sqrt(size - 1) * left @ right)
 
 
 # --- Symmetric sampling of a Hessian set (Watt and Thorne, arXiv:1205.4024).
@@ -55,8 +78,14 @@ class WattThorne(Sampling):
     )
 
     def recipe(self, definition: Definition) -> Recipe:
-        (source,) = definition.sources
-        return Recipe.of_replicas(source.errors.displaced(normal_draws(definition), source.members))
+        return gaussian_recipe(definition)
+
+
+def gaussian_recipe(definition: Definition, stretch: float = 1.0) -> Recipe:
+    """Watt and Thorne's replicas, at `stretch` times their distance from the centre."""
+    (source,) = definition.sources
+    replicas = source.errors.displaced(stretch * normal_draws(definition), source.members)
+    return Recipe.of_replicas(replicas, is_matched=np.full(len(replicas), are_matched(definition)))
 
 
 # --- Sampling that keeps a Hessian set's asymmetry (Hou et al., arXiv:1607.06066).

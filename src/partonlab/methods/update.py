@@ -10,12 +10,13 @@ from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.measurements.data import Data, joined, require_positive_definite
 from partonlab.measurements.measurement import Measurement, with_shared
+from partonlab.measurements.resolution import outside_its_observables, too_few_eigenvectors
 from partonlab.methods.base import UPDATE, Default, LinearMethod, Option
 from partonlab.methods.options import EXTRAPOLATE
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
-from partonlab.sets.derived import DerivedSet, LinearSet
+from partonlab.sets.derived import REFINEMENTS, DerivedSet, LinearSet
 from partonlab.sets.origin import added_data, fitted_data_sets, hessian_origin
 from partonlab.statistics import gaussian
 
@@ -26,6 +27,11 @@ OPTIONS = {
         "such, and must be given for a Hessian set or one made from Hessian sets.",
         parsers.number(0),
         None,
+    ),
+    "t0": Option(
+        "Take multiplicative uncertainties as shares of the prior's prediction; false takes them of the data.",
+        parsers.boolean,
+        True,
     ),
     "shared": Option("The labels that are one systematic across the measurements.", None, Default.FROM_RUNCARD),
     "extrapolate": EXTRAPOLATE,
@@ -49,10 +55,13 @@ def predictions(definition: Definition, pdf: PdfSet) -> Array:
 
 
 def evidence(definition: Definition) -> Evidence:
+    (prior,) = definition.sources
+    of_prior = predictions(definition, prior)
     data = joined([measurement.data for measurement in definition["measurements"]])
+    if definition["t0"]:
+        data = data.with_t0(prior.errors.central(of_prior))
     require_positive_definite(data, f"{measured(definition)} together")
-    covariance = definition["delta_chi2"] * data.invertible_covariance
-    return Evidence(data, covariance, predictions(definition, definition.sources[0]))
+    return Evidence(data, definition["delta_chi2"] * data.invertible_covariance, of_prior)
 
 
 def measured(definition: Definition) -> str:
@@ -119,6 +128,10 @@ class Update(LinearMethod):
         _require_new(definition["measurements"], prior)
         delta_chi2 = _delta_chi2(definition)
         measurements = [each.on([prior], definition["extrapolate"]) for each in definition["measurements"]]
+        for measurement in measurements:
+            problem = outside_its_observables(prior, measurement.observable)
+            if problem:
+                raise InputError(f"{problem}. Update the set that it was reduced from, and compress the result.")
         measurements = with_shared(measurements, definition["shared"])
         return definition.changed(measurements=measurements, delta_chi2=delta_chi2)
 
@@ -127,7 +140,8 @@ class Update(LinearMethod):
         (prior,) = definition.sources
         pdf.provenance = prior.provenance  # each replica still goes with its data replica
         # Measurements are named after their files, and random draws must not depend on those.
-        pdf.identity = digest(self.name, definition.settings("identity"), prior.identity)
+        settings = [(key, value) for key, value in definition.settings("identity") if key not in REFINEMENTS]
+        pdf.identity = digest(self.name, settings, prior.identity)
         return pdf
 
     def describe(self, definition: Definition) -> str:
@@ -147,3 +161,13 @@ class Update(LinearMethod):
             f"{prior.name}: otherwise they count twice.",
             *_tension(pdf),
         ]
+
+
+def require_enough_members(definition: Definition, given: Evidence) -> None:
+    """Refuse to update a reduced set with data that see what it has lost."""
+    shortfall = too_few_eigenvectors(definition.sources[0], given.predictions, given.covariance)
+    if shortfall:
+        raise InputError(
+            f"{shortfall}. Data so precise see what the reduction left out, and σ would come out over 10% too small. "
+            "Update the set that it was reduced from, and compress the result."
+        )

@@ -85,6 +85,11 @@ class Observable(Labelled, ABC):
     def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
         """[member, bin], computed afresh."""
 
+    @property
+    def parts(self) -> Sequence["Observable"]:
+        """The observables that it is computed from, if it is a formula."""
+        return ()
+
     def bin_scales(self) -> Array:
         """A typical Q of each bin, in GeV."""
         return self.bins.centres

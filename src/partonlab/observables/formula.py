@@ -339,6 +339,10 @@ class FormulaObservable(Observable):
     def bins(self) -> Bins:
         return self._bins
 
+    @property
+    def parts(self) -> Sequence[Observable]:
+        return list(self._parts.values())
+
     def bin_scales(self) -> Array:
         no_rows = {name: np.empty((0, len(part.bins))) for name, part in self._parts.items()}
         return self._evaluate(no_rows, with_scales=True).scales

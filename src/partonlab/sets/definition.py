@@ -52,6 +52,7 @@ class Derivation(Protocol):
     operation: Operation
     revision: int
     traits: Traits
+    is_specialised: bool
 
     def describe(self, definition: "Definition") -> str: ...
 

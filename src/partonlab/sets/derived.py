@@ -22,7 +22,9 @@ from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
 
-_NOT_IN_IDENTITY = ("observables", "measurements", "extrapolate")
+# Options that choose between a method's published form and ours. Sets made from either take the same random draws.
+REFINEMENTS = ("draws", "t0", "finite_sample", "iterate")
+_NOT_IN_IDENTITY = ("observables", "measurements", "extrapolate", *REFINEMENTS)
 
 
 class DerivedSet(PdfSet):
@@ -96,6 +98,7 @@ class Recipe:
     copies: Array | None = None  # for a selection, the source member that each replica is
     data_replicas: Array | None = None
     clusters: Array | None = None  # for each replica of the prior, the selected replica that stands for it
+    is_matched: Array | None = None  # [replica]: it is among draws that have a Hessian set's covariance exactly
     directions: Array | None = None  # for eigenvectors, [eigenvector, deviation of the prior]
 
     @property

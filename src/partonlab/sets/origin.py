@@ -1,4 +1,4 @@
-"""What must be known of a set before data are added: whether it comes from a Hessian fit, and what it holds."""
+"""What must be known of a set before data are added: what it was made from, and what data it holds."""
 
 import re
 from typing import Any
@@ -12,6 +12,9 @@ HESSIAN_KEY = "FromHessian"
 _ADDED_DATA_KEY = "AddedData"
 # No header of LHAPDF's records it, but the replicas that others publish of Hessian fits say so in words.
 _HESSIAN_WORDS = re.compile(r"hessian|PDF4LHC|\b(CT\d\d|CTEQ|MSTW|MMHT|MSHT)", re.I)
+# Likewise for the symmetric Hessian sets that others have reduced from replicas, such as NNPDF40_nnlo_as_01180_hessian.
+_REDUCTION_WORDS = re.compile(r"PDF4LHC|mc2h|\bMETA\b|SM-?PDF|compress|reduc|conver[st]|NNPDF", re.I)
+VALID_FOR_KEY = "ValidFor"  # the labels of the observables that a specialised set was made for
 
 
 def _is_hessian_itself(pdf: PdfSet) -> bool:
@@ -29,6 +32,24 @@ def _is_hessian_itself(pdf: PdfSet) -> bool:
 def hessian_origin(pdf: PdfSet) -> PdfSet | None:
     """The set, among this one and those it is made from, that is Hessian or was written from Hessian sets."""
     return next(filter(_is_hessian_itself, pdf.ancestry()), None)
+
+
+def _is_reduction_itself(pdf: PdfSet) -> bool:
+    if pdf.kind != "symmhessian":
+        return False
+    if isinstance(pdf, DerivedSet):
+        return pdf.definition.method.operation.name == "compress"
+    if "Derivation" in pdf.info:
+        return " = compress " in str(pdf.info["Derivation"])
+    return _REDUCTION_WORDS.search(f"{pdf.name} {pdf.info.get('SetDesc', '')}") is not None
+
+
+def reduced_origin(pdf: PdfSet) -> PdfSet | None:
+    """The Hessian reduction that this set is, or is made from alone. It lacks its prior's small directions."""
+    if _is_reduction_itself(pdf):
+        return pdf
+    has_one_source = isinstance(pdf, DerivedSet) and pdf.definition.method.operation.most_sources == 1
+    return reduced_origin(pdf.sources[0]) if has_one_source else None
 
 
 def added_data(pdf: PdfSet) -> list[str]:

@@ -47,6 +47,14 @@ class Profile:
 
     shift: Array  # [deviation]: of the centre
     pullback: Array  # [bin, deviation]: a member whose predictions lie t from the centre also moves by −t·pullback
+    seen: Array  # [deviation, direction]: U, the directions that the data see
+    strengths: Array  # [direction]: S, the σ of the predictions along each, in units of the data's errors
+
+
+def directions_fixed(deviations: Array, covariance: Array) -> float:
+    """How many of a set's directions these data determine: Σ S²/(1 + S²), with S as in `profile`."""
+    squares = np.linalg.svd(whitened(deviations, covariance), compute_uv=False) ** 2
+    return float(np.sum(squares / (1 + squares)))
 
 
 def profile(deviations: Array, residuals: Array, covariance: Array) -> Profile:
@@ -61,7 +69,28 @@ def profile(deviations: Array, residuals: Array, covariance: Array) -> Profile:
     shift = u @ (singular / root**2 * (v_transposed @ whitened(residuals, covariance)))
     damping = singular / (root * (1 + root))  # (1 − 1/root)/S, in a form that holds at S = 0
     pullback = whitened(np.eye(len(covariance)), covariance) @ (v_transposed.T * damping) @ u.T
-    return Profile(shift, pullback)
+    return Profile(shift, pullback, u, singular)
+
+
+def finite_sample_root(found: Profile, probabilities: Array, is_sampled: Array) -> Array:
+    """[deviation, deviation]: what replaces H^(−½) for replicas, which do not span all that could be true.
+
+    Profiling is a ridge regression on the replicas, so it fits them better than it would the truth. With G = H⁻¹, the
+    residual of replica k, were it left out, would be c_k = (1 − w_k)/(G_kk − w_k) times its own. The variance of a
+    quantity with the deviations D is then DᵀMD, where
+
+        M = G·diag(c²)·G + G − G²,
+
+    and the second part is the noise of the data. This gives the root of M, among the directions that keep the mean.
+    `is_sampled` [replica] is false for those made to have their source's covariance exactly, which have c = 1.
+    """
+    squares = found.strengths**2
+    inverse = np.eye(len(probabilities)) - (found.seen * squares / (1 + squares)) @ found.seen.T
+    factors = np.where(is_sampled, (1 - probabilities) / (inverse.diagonal() - probabilities), 1)
+    variance = inverse + (inverse * (factors**2 - 1)) @ inverse
+    centring = np.eye(len(probabilities)) - np.sqrt(np.outer(probabilities, probabilities))
+    eigenvalues, vectors = np.linalg.eigh(centring @ variance @ centring)
+    return np.asarray((vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T)
 
 
 def reweighted(weights: Array, chi2_values: Array, power: float = 0) -> Array:

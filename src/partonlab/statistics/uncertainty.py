@@ -66,6 +66,11 @@ class ErrorModel:
         return 1 + self.count + count_variation_members(self.variations)
 
     @property
+    def directions(self) -> int:
+        """The number of rows of `deviations`: one for each replica or eigenvector."""
+        return self.count // 2 if self.kind == "hessian" else self.count
+
+    @property
     def probabilities(self) -> Array:
         return moments.uniform(self.count) if self.weights is None else self.weights
 
@@ -99,10 +104,10 @@ class ErrorModel:
             return np.asarray((core - values[0]) * self.to_one_sigma)
         deviations = moments.centred(core, self.weights)
         along_members = (-1, *[1] * (values.ndim - 1))
-        deviations *= self._amplitudes().reshape(along_members)
+        deviations *= self.amplitudes().reshape(along_members)
         return deviations
 
-    def _amplitudes(self) -> Array:
+    def amplitudes(self) -> Array:
         """[replica]: the factor of each replica's row in `deviations`."""
         if self.weights is None:
             return np.full(self.count, math.sqrt(1 / (self.count - 1)))
@@ -125,7 +130,7 @@ class ErrorModel:
         matrix = np.zeros((len(directions), members))
         core = matrix[:, 1 : self.count + 1]
         if self.is_monte_carlo:
-            steps = directions * self._amplitudes()
+            steps = directions * self.amplitudes()
             # What the steps leave of a total of one goes to the mean.
             core[:] = steps + np.outer(1 - steps.sum(axis=1), self.probabilities)
             return matrix

@@ -158,7 +158,7 @@ class Compression(Method):
         """The worst errors against the prior, as the fidelity report gives them by default."""
         judgement = _default_judgement(pdf)
         keys = {
-            f"WorstSigmaError{family.value.title()}": errors.worst
+            f"WorstSigmaError{family.value.title().replace('_', '')}": errors.worst
             for family, errors in judgement.by_family(judgement.sigma_errors).items()
         }
         keys["WorstCorrelationError"] = judgement.correlation_errors.worst

@@ -8,7 +8,8 @@ from partonlab.errors import InputError
 from partonlab.methods.base import Default, Option
 from partonlab.methods.compression import error_function, sampled_points
 from partonlab.methods.compression.base import FAVOURED, SAMPLED_POINTS, Selection
-from partonlab.methods.compression.selection import SelectionProblem, select_equal
+from partonlab.methods.compression.families import Family
+from partonlab.methods.compression.selection import SelectionProblem, quantile_features, select_equal
 from partonlab.methods.options import SEED, size_option
 from partonlab.methods.searches import Outcome
 from partonlab.sets.definition import Definition, Traits, Weights
@@ -18,7 +19,7 @@ class Cmc(Selection):
     """Distinct replicas of equal weight, for any tool that reads LHAPDF sets."""
 
     name = "cmc"
-    revision = 2
+    revision = 3
     traits = Traits(
         kind="replicas",
         weights=Weights.NEVER,
@@ -56,7 +57,9 @@ class Cmc(Selection):
             return {"replicas": members - 1}
         # Equally weighted replicas are quoted with the divisor size − 1.
         problem = SelectionProblem.of(definition, second_moment=(size - 1) / size)
-        return {"replicas": select_equal(problem.kernel(), size, definition.random(), problem.watched())}
+        flavours = problem.z[:, problem.quantities.of(Family.FLAVOURS)]
+        kernel = problem.kernel(quantile_features(flavours, definition.sources[0].errors.weights, size))
+        return {"replicas": select_equal(kernel, size, definition.random(), problem.watched())}
 
     def describe(self, definition: Definition) -> str:
         return f"A compressed Monte Carlo set: equally weighted replicas chosen from {definition.sources[0].name}"

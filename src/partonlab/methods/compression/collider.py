@@ -17,8 +17,8 @@ from partonlab.sets.flavours import GLUON, PHOTON
 
 _CABIBBO = 0.05  # sin²θ_C
 # The squared couplings of up-type and of down-type quarks: v² + a² to the Z, and the charge to the photon.
-_Z_COUPLINGS = (0.29, 0.37)
-_PHOTON_COUPLINGS = (4 / 9, 1 / 9)
+Z_COUPLINGS = (0.29, 0.37)
+PHOTON_COUPLINGS = (4 / 9, 1 / 9)
 _QUARK_COLOUR = 4 / 9  # how strongly a quark scatters into jets, beside a gluon
 _QUARKS_TO_TOPS = 2.0  # roughly σ(qq̄ → tt̄)/σ(gg → tt̄) near the threshold
 
@@ -59,7 +59,8 @@ class Collision:
         return np.asarray(self.mass / self.sqrts * np.exp(self.rapidities))
 
     def __str__(self) -> str:
-        return rf"$M$ = {self.mass:.0f} GeV, $\sqrt{{s}}$ = {self.sqrts / 1000:g} TeV"
+        energy = f"{self.sqrts / 1000:g} TeV" if self.sqrts >= 1000 else f"{self.sqrts:g} GeV"
+        return rf"$M$ = {self.mass:.0f} GeV, $\sqrt{{s}}$ = {energy}"
 
 
 def _channels(partons: Mapping[int, Array], alphas: Array) -> dict[str, Array]:
@@ -90,8 +91,8 @@ def _channels(partons: Mapping[int, Array], alphas: Array) -> dict[str, Array]:
         "qq": pair(quarks, quarks),
         "W^+": pair(f[2], mixed(-1, -3)) + pair(f[4], mixed(-3, -1)),
         "W^-": pair(mixed(1, 3), f[-2]) + pair(mixed(3, 1), f[-4]),
-        "Z": _Z_COUPLINGS[0] * up_type + _Z_COUPLINGS[1] * down_type,
-        r"\gamma^*": _PHOTON_COUPLINGS[0] * up_type + _PHOTON_COUPLINGS[1] * down_type,
+        "Z": Z_COUPLINGS[0] * up_type + Z_COUPLINGS[1] * down_type,
+        r"\gamma^*": PHOTON_COUPLINGS[0] * up_type + PHOTON_COUPLINGS[1] * down_type,
         "sg": pair(mixed(3, 1), f[GLUON]),
         r"\bar{s}g": pair(mixed(-3, -1), f[GLUON]),
         "cg": pair(f[4] + f[-4], f[GLUON]),

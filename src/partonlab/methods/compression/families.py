@@ -14,12 +14,20 @@ class Family(Enum):
     COMBINATIONS = "combinations"
     LUMINOSITIES = "luminosities"
     SHAPES = "shapes"
+    DIS = "dis"
+    DRELL_YAN = "drell_yan"
     OBSERVABLES = "observables"
 
     @property
     def words(self) -> str:
         """What a sentence calls it."""
-        longer = {Family.COMBINATIONS: "flavour combinations", Family.SHAPES: "luminosity ratios and shapes"}
+        longer = {
+            Family.COMBINATIONS: "flavour combinations",
+            Family.LUMINOSITIES: "LHC luminosities",
+            Family.SHAPES: "LHC ratios and shapes",
+            Family.DIS: "deep-inelastic scattering",
+            Family.DRELL_YAN: "Drell-Yan at fixed targets and the Tevatron",
+        }
         return longer.get(self, self.value)
 
 
@@ -44,6 +52,9 @@ JETS = Group("jets in rapidity", Family.LUMINOSITIES, 0.75)
 # W and Z production are measured far better than anything else, so they count apart from the scan in mass.
 BOSONS = Group("W and Z", Family.LUMINOSITIES, 1.0)
 BOSON_SHAPES = Group("ratios and shapes of W and Z", Family.SHAPES, 2.0)
+STRUCTURE_FUNCTIONS = Group("structure functions", Family.DIS, 1.5)
+FIXED_TARGETS = Group("Drell-Yan on fixed targets", Family.DRELL_YAN, 0.5)
+TEVATRON = Group("W and Z at the Tevatron", Family.DRELL_YAN, 0.15)
 # About ten times all the others together.
 OBSERVABLES = Group("observables", Family.OBSERVABLES, 136.0)
 

@@ -20,7 +20,7 @@ class Mc2h(HessianReduction):
     """Symmetric eigenvectors for any observable."""
 
     name = "mc2h"
-    revision = 2
+    revision = 3
     traits = Traits(
         kind="symmhessian",
         weights=Weights.NEVER,

@@ -319,7 +319,7 @@ class Meta(HessianReduction):
     """Symmetric eigenvectors of one functional form at 8 GeV, evolved upwards."""
 
     name = "meta"
-    revision = 2
+    revision = 3
     traits = Traits(
         kind="symmhessian",
         weights=Weights.NEVER,

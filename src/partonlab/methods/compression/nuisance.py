@@ -18,9 +18,12 @@ from partonlab.methods.searches import Outcome, outcome_of
 from partonlab.observables.base import Observable
 from partonlab.sets.base import PdfSet
 from partonlab.sets.definition import Definition
-from partonlab.statistics.gaussian import alphas_shift
+from partonlab.statistics.gaussian import alphas_shift, whitened
 
 _MOST_SIZES = 20  # at which the errors are shown
+# A direction is left out if it moves the data by less than this many of their σ. Whatever is then fitted to the data
+# has a true variance of at most 1 + 0.2² times the quoted one, so its error is right within 2%.
+_VISIBLE = 0.2
 _FURTHER = 3  # parameters beyond those chosen, to show what more would gain
 
 
@@ -30,7 +33,7 @@ class NuisanceParameters:
 
     pdf: PdfSet
     observables: list[Observable]
-    tolerance: float
+    tolerance: float | None  # None if they are those that some data can see
     central: Array  # [bin of every observable]
     sigma: Array  # [bin], of the whole set
     shifts: Array  # [parameter, bin]
@@ -66,8 +69,29 @@ def nuisance_parameters(
     # An archive locks the search under these options. The total tells apart observables of one name.
     options = {"observables": observables, "tolerance": tolerance, "total": f"{guarantee.central.sum():.5g}"}
     definition = Definition(f"nuisance parameters of {pdf.name}", Smpdf(), (pdf,), options)
-    directions = outcome_of(definition, search)["directions"]
+    return _along(outcome_of(definition, search)["directions"], guarantee, pdf, observables, tolerance, extrapolate)
 
+
+def visible_parameters(
+    pdf: PdfSet, observables: list[Observable], covariance: Array, extrapolate: bool
+) -> NuisanceParameters:
+    """The fewest shifts that data with this `covariance` [bin, bin] can see: principal components in units of it."""
+    guarantee = guarantee_for(observables, pdf, extrapolate)
+    in_errors = whitened(guarantee.deviations[:, : guarantee.bins], covariance)
+    directions, strengths, _ = np.linalg.svd(in_errors, full_matrices=False)
+    count = max(1, int(np.sum(strengths > _VISIBLE)))
+    return _along(directions[:, :count].T, guarantee, pdf, observables, None, extrapolate)
+
+
+def _along(
+    directions: Array,
+    guarantee: Guarantee,
+    pdf: PdfSet,
+    observables: list[Observable],
+    tolerance: float | None,
+    extrapolate: bool,
+) -> NuisanceParameters:
+    """From `directions` [parameter, deviation of the set]."""
     shifts = directions @ guarantee.deviations
     # A parameter's sign is arbitrary. Each is made to raise the bin that it moves by the most σ.
     pulls = (shifts * guarantee.inverse_sigma)[:, : guarantee.bins]

@@ -12,6 +12,7 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.methods.compression import collider, families, sampled_points
+from partonlab.methods.compression.before_lhc import Scattering, collision_within, structure_functions, vector_bosons
 from partonlab.methods.compression.collider import Collision
 from partonlab.methods.compression.families import Family, Group, Series
 from partonlab.observables.base import Observable
@@ -37,11 +38,14 @@ JUDGED_SQRTS = 13_000.0
 JUDGED_SCALES = (2.0, 100.0)
 _JUDGED_MASSES = (*np.geomspace(25, 3700, 12).tolist(), 5000.0)  # at JUDGED_SQRTS; they grow with √s
 JUDGED_XMAX = 0.9
+_JUDGED_DIS_SCALES = (2.2, 5.0, 20.0, 100.0)
+_JUDGED_DRELL_YAN = ((15.1, 5.0), (38.8, 5.5), (38.8, 8.0), (38.8, 12.0), (1960.0, 80.4))
 _W_MASS = 80.4
 
 _RAPIDITY_STEP = 0.25  # halved for W and Z
 _LARGEST_RAPIDITY = 5.0
 _LIGHTEST_MASS = 10.0
+_DRELL_YAN_STEPS = 8
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,28 @@ class SurveyPoints:
     sqrts: float
     masses: tuple[float, ...]
     boson_energies: tuple[float, ...]
+    dis_scales: tuple[float, ...]
+    drell_yan: tuple[tuple[float, float], ...]  # √s and the mass, on fixed targets and at the Tevatron
 
 
 FITTED = SurveyPoints(
-    (26, 30), 70.0, 13_600.0, (*np.geomspace(20, 3000, 12).tolist(), 4300, 5800, 7500), (7000, 13_600)
+    (26, 30),
+    70.0,
+    13_600.0,
+    (*np.geomspace(20, 3000, 12).tolist(), 4300, 5800, 7500),
+    (7000, 13_600),
+    (1.9, 2.5, 3.5, 7, 15, 60),
+    ((15, 4.6), (15, 6), (39, 4.6), (39, 7), (39, 10), (39, 15), (1960, 85)),
 )
-CHECKED = SurveyPoints((29, 33), 150.0, 14_000.0, (*np.geomspace(28, 4000, 12).tolist(), 5200), (8000, 14_000))
+CHECKED = SurveyPoints(
+    (29, 33),
+    150.0,
+    14_000.0,
+    (*np.geomspace(28, 4000, 12).tolist(), 5200),
+    (8000, 14_000),
+    (2.8, 10, 40),
+    ((15, 5.5), (39, 8.5), (1800, 85)),
+)
 _BOSON_MASS = 85.0  # between the W's and the Z's
 
 
@@ -79,6 +99,7 @@ class Survey:
     slices: tuple[FlavourScan, ...]
     collisions: tuple[Collision, ...]
     beam: tuple[int, ...]  # the partons that enter the luminosities
+    before_lhc: tuple[Scattering | Collision, ...] = ()
 
     @property
     def codes(self) -> list[int]:
@@ -87,11 +108,12 @@ class Survey:
         return list(dict.fromkeys([*self.beam, *in_slices]))
 
     def tables(self, pdf: PdfSet, extrapolate: bool) -> Iterator[Array]:
-        """x·f [member, code, x] for each slice, and then for each collision, where α_s follows the last code."""
+        """x·f [member, code, x] for the slices, `before_lhc`, and the collisions, where α_s follows the codes."""
         requests = [(np.array(each.x), each.q) for each in self.slices]
+        requests += [(each.x, each.q) for each in self.before_lhc]
         requests += [(collision.x, collision.q) for collision in self.collisions]
         tables = pdf.scan(self.codes, requests, extrapolate)
-        yield from islice(tables, len(self.slices))
+        yield from islice(tables, len(self.slices) + len(self.before_lhc))
         couplings = _couplings(pdf, [collision.q for collision in self.collisions])
         for table, alphas in zip(tables, couplings.T, strict=True):
             yield np.concatenate([table, np.broadcast_to(alphas[:, None, None], table[:, :1].shape)], axis=1)
@@ -101,13 +123,17 @@ class Survey:
         tables = iter(tables)
         for each in self.slices:
             yield self._along_x(each, next(tables))
+        for where in self.before_lhc:
+            partons = self._partons(next(tables))
+            yield list(
+                structure_functions(where, partons) if isinstance(where, Scattering) else vector_bosons(where, partons)
+            )
 
         scan = [collision for collision in self.collisions if not collision.is_boson]
         totals = []
         for collision in self.collisions:
             table = next(tables)
-            partons = {code: np.ascontiguousarray(table[:, row]) for row, code in enumerate(self.beam)}
-            found, integrals = collider.at_one_mass(collision, partons, alphas=table[:, -1, 0])
+            found, integrals = collider.at_one_mass(collision, self._partons(table), alphas=table[:, -1, 0])
             yield found
             if not collision.is_boson:
                 totals.append(integrals)
@@ -115,6 +141,9 @@ class Survey:
             masses = np.array([collision.mass for collision in scan])
             by_channel = {name: np.column_stack([each[name] for each in totals]) for name in totals[0]}
             yield list(collider.over_masses(scan[0].sqrts, masses, by_channel))
+
+    def _partons(self, table: Array) -> dict[int, Array]:
+        return {code: np.ascontiguousarray(table[:, row]) for row, code in enumerate(self.beam)}
 
     def _along_x(self, where: FlavourScan, table: Array) -> list[Series]:
         codes = self.codes
@@ -171,6 +200,22 @@ def _collisions(energies_and_masses: Iterable[tuple[float, float]], box: Domain,
     return found
 
 
+def _before_lhc(
+    prior: PdfSet,
+    beam: Sequence[int],
+    x: Array,
+    box: Domain,
+    scales: Sequence[float],
+    drell_yan: Sequence[tuple[float, float]],
+) -> tuple[Scattering | Collision, ...]:
+    """Those within `box`, for a proton of which the light quarks are all looked at."""
+    if particle(prior) != PROTON or not {1, 2, -1, -2} <= set(beam):
+        return ()
+    scatterings = [Scattering.among(x, q) for q in scales if box.holds_q(q)]
+    collisions = [collision_within(sqrts, mass, box, _DRELL_YAN_STEPS) for sqrts, mass in drell_yan]
+    return (*(each for each in scatterings if each.xs), *filter(None, collisions))
+
+
 def for_optimisers(definition: Definition, points: SurveyPoints = FITTED, default_scale: float | None = None) -> Survey:
     """What a method fits, within its options `Q0`, `flavours`, `xmin` and `xmax`; `default_scale` is Q0's default."""
     (prior,) = definition.sources
@@ -197,7 +242,9 @@ def for_optimisers(definition: Definition, points: SurveyPoints = FITTED, defaul
         box = Domain(low, highest_x, min(low_scale, _W_MASS), prior.domain.qmax)
         collisions += _collisions(((points.sqrts, mass) for mass in points.masses), box, is_boson=False)
         collisions += _collisions(((sqrts, _BOSON_MASS) for sqrts in points.boson_energies), box, is_boson=True)
-    return Survey(tuple(slices), tuple(collisions), beam)
+    box = Domain(low, high, low_scale, prior.domain.qmax)
+    others = _before_lhc(prior, beam, low_x[::2], box, points.dis_scales, points.drell_yan)
+    return Survey(tuple(slices), tuple(collisions), beam, others)
 
 
 def unseen_x(domain: Domain) -> Array:
@@ -220,7 +267,8 @@ def for_judging(prior: PdfSet, domain: Domain, scales: Sequence[float], sqrts: f
         masses = [mass * sqrts / JUDGED_SQRTS for mass in _JUDGED_MASSES]
         collisions += _collisions(((sqrts, mass) for mass in masses if mass <= domain.qmax), box, is_boson=False)
         collisions += _collisions([(sqrts, _W_MASS)], box, is_boson=True)
-    return Survey(tuple(slices), tuple(collisions), beam)
+    others = _before_lhc(prior, beam, x[::2], domain, _JUDGED_DIS_SCALES, _JUDGED_DRELL_YAN)
+    return Survey(tuple(slices), tuple(collisions), beam, others)
 
 
 # --- The values of the quantities, for a prior and for the sets reduced from it, in units of the prior's σ.

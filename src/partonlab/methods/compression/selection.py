@@ -1,6 +1,8 @@
 """What `cmc` and `weighted` share: the choice of replicas as a quadratic problem, and the search over swaps."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import NormalDist
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from partonlab.methods.compression import families
 from partonlab.methods.compression.families import Family, Group
 from partonlab.methods.compression.quantities import Quantities, fitted_quantities
 from partonlab.sets.definition import Definition
+from partonlab.statistics import moments
 
 # --- Selection as a quadratic problem.
 #
@@ -18,6 +21,7 @@ from partonlab.sets.definition import Definition
 #     mean          z
 #     σ             (z² − 1)/2
 #     skewness      z³ − 3z − (3/2)γz²,  centred
+#     quantile z_p  (θ(z_p − z) − p)/φ_p,  with the step θ smoothed, and φ_p a Gaussian's density there
 #     correlation   z·z′ − ρ(z² + z′²)/2,  for each pair of quantities
 #
 # With K [replica, replica] the Gram matrix of the features, the squared error of weights w (summing to one) is wᵀKw.
@@ -27,6 +31,8 @@ from partonlab.sets.definition import Definition
 # The importance of each mean squared error, beside that of σ.
 _SKEWNESS = 0.006
 _CORRELATION = 0.24
+_QUANTILES = {0.025: 0.008, 0.16: 0.035, 0.84: 0.035, 0.975: 0.008}
+_STEP_WIDTH = 0.1  # in σ. A sharp step would fit the quantiles at the sampled points alone.
 _BLOCK = 1000  # rows of K made at a time
 
 
@@ -41,6 +47,18 @@ def _skewness_features(z: Array, probabilities: Array) -> Array:
     features = z * (z * z - 3 - 1.5 * skewness * z)
     features -= probabilities @ features
     return np.asarray(features / np.maximum(probabilities @ features**2, 1) ** 0.25)
+
+
+def quantile_features(z: Array, weights: Array | None, size: int) -> Array:
+    """[replica, level and quantity], for a selection of `size` replicas, each with its importance."""
+    features = []
+    for (level, importance), end in zip(_QUANTILES.items(), moments.quantiles(z, [*_QUANTILES], weights), strict=True):
+        is_below = (1 + np.tanh((end - z) / (2 * _STEP_WIDTH))) / 2
+        # The quantile p of n values has a share p + (½ − p)/n of them below it.
+        excess = is_below - moments.mean(is_below, weights) - (0.5 - level) / size
+        density = NormalDist().pdf(NormalDist().inv_cdf(level))
+        features.append(excess / density * (importance / max(1, z.shape[1])) ** 0.5)
+    return np.hstack(features, dtype=z.dtype)
 
 
 def _correlation_factors(z: Array, probabilities: Array) -> tuple[Array, Array]:
@@ -63,6 +81,7 @@ def error_kernel(
     second_moment: float,
     skewed: Array,
     paired: Array,
+    more_features: Sequence[Array] = (),
 ) -> Array:
     """K, from `z` [replica, quantity] and the replicas' `probabilities`.
 
@@ -74,6 +93,7 @@ def error_kernel(
         z * np.sqrt(mean_weights).astype(z.dtype),
         sigma_features(z, second_moment) * np.sqrt(weights).astype(z.dtype),
         _skewness_features(z[:, skewed], probabilities) * (_SKEWNESS / max(1, len(skewed))) ** 0.5,
+        *more_features,
     ]
     unit = z[:, paired] / np.sqrt(probabilities @ z[:, paired] ** 2)
     left, right = _correlation_factors(unit, probabilities)
@@ -147,7 +167,7 @@ class SelectionProblem:
         """With that many times the weight on one group."""
         return replace(self, weights=self.weights * np.where(self.quantities.within([group]), factor, 1))
 
-    def kernel(self) -> Array:
+    def kernel(self, *more_features: Array) -> Array:
         """K [replica, replica], from `error_kernel`."""
         is_flavour = self.quantities.of(Family.FLAVOURS)
         paired = np.append(_spread_over(is_flavour, _PAIRED_FLAVOURS), _spread_over(~is_flavour, _PAIRED_OTHERS))
@@ -155,7 +175,9 @@ class SelectionProblem:
         is_observable = self.quantities.of(Family.OBSERVABLES)
         importance = np.select([is_flavour, is_observable], [_FLAVOUR_MEANS, _OBSERVABLE_MEANS], _OTHER_MEANS)
         mean_weights = self.weights * importance
-        return error_kernel(self.z, self.weights, mean_weights, self.probabilities, self.second_moment, skewed, paired)
+        return error_kernel(
+            self.z, self.weights, mean_weights, self.probabilities, self.second_moment, skewed, paired, more_features
+        )
 
     def watched(self) -> Array:
         """[replica, quantity]: features whose mean over a selection, to the fourth power, adds to its error wᵀKw."""

@@ -26,6 +26,7 @@ from partonlab.sets.base import PdfSet, Request
 from partonlab.sets.coupling import Couplings
 from partonlab.sets.definition import Definition, Traits, Weights
 from partonlab.sets.derived import DerivedSet, LinearSet, Recipe
+from partonlab.sets.origin import VALID_FOR_KEY
 from partonlab.sets.window import Limit
 from partonlab.statistics import moments
 from partonlab.statistics.uncertainty import ErrorModel
@@ -600,6 +601,7 @@ class Smpdf(HessianReduction):
     """The fewest symmetric eigenvectors that keep the uncertainties of given observables, and of their bins' ratios."""
 
     name = "smpdf"
+    is_specialised = True
     revision = 2
     traits = Traits(
         kind="symmhessian",
@@ -639,7 +641,10 @@ class Smpdf(HessianReduction):
         return f"A specialised minimal set, valid only for {names}, made from {definition.sources[0].name}"
 
     def header_keys(self, pdf: DerivedSet) -> dict[str, Any]:
-        return super().header_keys(pdf) | {"ValidFor": _names(pdf.definition), "Tolerance": pdf.definition["tolerance"]}
+        return super().header_keys(pdf) | {
+            VALID_FOR_KEY: _names(pdf.definition),
+            "Tolerance": pdf.definition["tolerance"],
+        }
 
     def notices(self, pdf: DerivedSet) -> list[str]:
         definition = pdf.definition

@@ -25,7 +25,7 @@ class Weighted(Selection):
     """The fewest replicas, each with a weight. Other tools take its Hessian twin."""
 
     name = "weighted"
-    revision = 2
+    revision = 3
     traits = Traits(
         kind="replicas",
         weights=Weights.ALWAYS,
