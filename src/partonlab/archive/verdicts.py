@@ -133,9 +133,13 @@ class Rerun:
 
     @cached_property
     def _locked_methods(self) -> set[str]:
-        """Those whose every search came from the archive. What follows is plain algebra, and must reproduce."""
-        locked = {search.subject["method"] for search in self.run.searches if search.was_locked}
-        return locked - {search.subject["method"] for search in self.run.searches if not search.was_locked}
+        """Those whose every search came from the archive. What follows is plain algebra, and must reproduce.
+
+        A positive centre is always found afresh, by the method as it now is.
+        """
+        searches = self.run.searches
+        afresh = [each for each in searches if not each.was_locked or each.subject["options"].get("positive")]
+        return {search.subject["method"] for search in searches} - {search.subject["method"] for search in afresh}
 
     def _revisions(self, result: Result) -> str:
         """The methods and actions behind a result whose revision is not the archived one, in words."""

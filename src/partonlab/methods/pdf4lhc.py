@@ -27,7 +27,7 @@ class Pdf4lhc(Combination):
     """The union of an equal share of each set. Hessian sets are sampled."""
 
     name = "pdf4lhc"
-    title = "equal shares"
+    title = "random shares"
     revision = 2  # the draws for a Hessian set depend on its values
     traits = Traits(
         kind="replicas",

@@ -40,7 +40,6 @@ def _check_arguments(arguments: Mapping[str, Any]) -> None:
 
 
 _TOPICS = modules_of(actions)
-_TOPICS = modules_of(actions)
 _KEYS = {name: key for topic in _TOPICS for name, key in keys_of(topic).items()}
 _PRODUCTIONS = productions_of(*_TOPICS)
 _ACTIONS = with_figure_options(actions_of(*_TOPICS))
