@@ -24,6 +24,7 @@ _USAGE = """partonlab RUNCARD [options]
        partonlab rerun FOLDER_OR_HTML [options]
        partonlab unpack FOLDER_OR_HTML [-o FOLDER]
        partonlab diff A B [-o FOLDER]
+       partonlab pair N3FIT_RUNCARD [ANOTHER]
        partonlab example [NAME]
        partonlab --help [ACTION | KEY | actions | config | sets]"""
 _REPORT = "an output folder, or its index.html"
@@ -81,6 +82,7 @@ def _run_parser() -> argparse.ArgumentParser:
     add("runcard", nargs="?", type=Path, metavar="RUNCARD", help="a YAML file")
     _add_output(parser, Path("output"))
     add("--dry", action="store_true", help="check the runcard and write nothing")
+    add("--watch", action="store_true", help="run again whenever the runcard, a template, a style or an input changes")
     add("--formats", nargs="+", choices=FORMATS, default=["png", "pdf"], help="of the figures (default: png pdf)")
     add("--style", metavar="F", help="a matplotlib style, or `paper`, applied on top of ours")
     _add_running_options(parser)
@@ -105,6 +107,13 @@ def _run(arguments: Sequence[str]) -> int:
         return 0
     if options.runcard is None:
         parser.error("give a runcard; `partonlab example` lists some to start from")
+
+    if options.watch:
+        if options.dry or options.parallel or options.scheduler:
+            parser.error("--watch keeps its results in one process, so it takes no --dry, --parallel or --scheduler")
+        from partonlab.archive.watching import Watcher
+
+        Watcher(options).watch()
 
     from partonlab.archive.runcards import report_run
     from partonlab.archive.writing import write_report
@@ -168,6 +177,26 @@ def _diff(arguments: Sequence[str]) -> int:
     return 0
 
 
+def _pair(arguments: Sequence[str]) -> int:
+    description = "Tell whether the fits of two n3fit runcards will pair. Given one, print the runcard of its refit."
+    parser = argparse.ArgumentParser("partonlab pair", description=description)
+    parser.add_argument("first", type=Path, metavar="N3FIT_RUNCARD", help="a runcard, or a fit's folder")
+    parser.add_argument("second", type=Path, metavar="ANOTHER", nargs="?")
+    options = parser.parse_args(arguments)
+
+    from partonlab.sets.fits.planned import prospects, refit_runcard
+
+    if options.second is None:
+        text, warnings = refit_runcard(options.first)
+        print(text, end="")
+        for warning in warnings:
+            print(f"warning: {warning}", file=sys.stderr)
+        return 0
+    will_pair, lines = prospects(options.first, options.second)
+    print(*lines, sep="\n")
+    return 0 if will_pair else 1
+
+
 def _example(arguments: Sequence[str]) -> int:
     description = "List the shipped runcards, or copy one here to edit."
     parser = argparse.ArgumentParser("partonlab example", description=description)
@@ -201,6 +230,7 @@ _COMMANDS: dict[str, Callable[[Sequence[str]], int]] = {
     "rerun": _rerun,
     "unpack": _unpack,
     "diff": _diff,
+    "pair": _pair,
     "example": _example,
 }
 

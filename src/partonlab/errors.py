@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _MOST_OPTIONS_LISTED = 20
+_MOST_MISTAKES = 20
 # How alike, from 0 to 1, two names are when one has a letter wrong.
 MISSPELLING = 0.75
 
@@ -32,6 +33,41 @@ class InputError(Exception):
 
 class MissingInput(InputError):
     """Something needs a key, or a namespace, that the runcard does not give."""
+
+
+class LimitError(InputError):
+    """A runcard asks for too much, so it is not worth checking any further."""
+
+
+class Mistakes:
+    """Collects errors that do not depend on one another, so that the user can mend them all at once."""
+
+    def __init__(self) -> None:
+        self._errors: dict[str, InputError] = {}  # by their message: one mistake may be met in many places
+
+    def add(self, error: InputError) -> None:
+        self._errors.setdefault(error.message, error)
+
+    @contextmanager
+    def noted(self) -> Iterator[None]:
+        """An error ends the block, and the checks after it go on."""
+        try:
+            yield
+        except LimitError:
+            raise
+        except InputError as error:
+            self.add(error)
+            if len(self._errors) >= _MOST_MISTAKES:
+                raise LimitError(self._listed("The first")) from None
+
+    def _listed(self, words: str) -> str:
+        return "\n".join([f"{words} {len(self._errors)} mistakes:", *map(str, self._errors.values())])
+
+    def raise_any(self) -> None:
+        if len(self._errors) > 1:
+            raise InputError(self._listed("There are"))
+        for error in self._errors.values():
+            raise error
 
 
 @contextmanager

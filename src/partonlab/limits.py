@@ -15,3 +15,4 @@ NESTING = 30  # levels of mappings, includes, loops or derived sets
 SOURCES = 1_000  # uses of other sets by a derived one
 TASKS = 20_000  # results of one runcard
 ARCHIVE_BYTES = 500_000_000  # of an archive, unpacked
+CARRIED_BYTES = 2_000_000  # of each input that travels in an archive

@@ -12,7 +12,7 @@ from partonlab.actions._specs import DerivedSpec, GroupSpec, ObservableSpec, Set
 from partonlab.engine.graph import leaves
 from partonlab.engine.registry import Registry, modules_of, public_names
 from partonlab.engine.scope import Defaults, Scope
-from partonlab.errors import InputError, located
+from partonlab.errors import InputError, Mistakes, located
 from partonlab.methods.base import Default, Method
 from partonlab.methods.registry import METHODS, Methods
 from partonlab.observables.base import Observable
@@ -43,24 +43,25 @@ class Context:
     _derived: dict[tuple[DerivedSpec, str], PdfSet] = field(default_factory=dict)
     _reads: dict[str, int] = field(default_factory=dict)
 
-    def locate_inputs(self, scope: Scope) -> None:
+    def locate_inputs(self, scope: Scope, mistakes: Mistakes) -> None:
         """Name a mistake in a derived set, or a missing input, before any toy is fitted for another."""
         specs = list(leaves({name: value for name, value in scope.session.root.items() if isinstance(name, str)}))
         for spec in list(specs):
             if isinstance(spec, SetSpec) and isinstance(spec.target, DerivedSpec):
-                with located(spec.where):
+                with mistakes.noted(), located(spec.where):
                     # A set that is never used must not leave its default method in the archive.
                     method = chosen_method(spec.target, self.methods, Defaults())
                     specs += leaves(given_options(spec.target, method, scope.session.registry.keys))
-        if self.finder.pinned is not None:
+        named = scope.session.root.get("sets", ())
+        if self.finder.pinned is not None or named is None:  # if `sets` is bad, its names are not known
             return
-        names = list(scope.session.root.get("sets", ()))
+        names = list(named)
         for spec in specs:
             if isinstance(spec, SetSpec) and isinstance(spec.target, str) and spec.target not in names:
-                with located(spec.where):
+                with mistakes.noted(), located(spec.where):
                     self.finder.locate("set", spec.target, names)
             elif isinstance(spec, ObservableSpec) and isinstance(spec.written, Mapping):
-                with located(spec.where):
+                with mistakes.noted(), located(spec.where):
                     if isinstance(spec.written.get("id"), str):
                         self.finder.locate("file", spec.written["id"])
 

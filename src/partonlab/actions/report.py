@@ -23,6 +23,10 @@ def _meta(value: Any) -> dict[str, str]:
     return {key: ", ".join(parsers.entry(value, key, words)) for key in value if value[key] not in (None, [], "")}
 
 
+def _carried(value: Any) -> bool | list[str]:
+    return value if isinstance(value, bool) else list_of("carry", parsers.text, 0)(value)
+
+
 KEYS = {
     "meta": Key(f"The report's {', '.join(_META)}.", _meta, {}),
     "template": Key(
@@ -34,5 +38,11 @@ KEYS = {
     "actions_": Key("What to run. By default the main report, `report(main=True)`.", same),
     "main": Key("validphys's argument of `report`. Every report goes into index.html.", parsers.boolean, True),
     "mathjax": Key("validphys's argument of `report`. Mathematics always renders, as MathML.", parsers.boolean, False),
+    "carry": Key(
+        "The inputs and `-x` modules that travel in the archive, by name; true for all that are small texts.",
+        _carried,
+        False,
+        top_level_only=True,
+    ),
     "seed": Key("Of every random draw.", seed_value, 0),
 }

@@ -92,7 +92,7 @@ def _settings(archive: Archive) -> dict[str, dict[str, str]]:
         "template": {name: " ".join(text.split()) for name, text in archive.templates.items()},
         "style": {name: " ".join(text.split()) for name, text in zip(lock["styles"], archive.styles, strict=True)},
         "input": {entry["name"]: joint_checksum(entry["files"])[:_SHOWN_CHECKSUM] for entry in lock["inputs"]},
-        "provider": dict.fromkeys(lock["providers"], "used"),
+        "provider": {name: str(lock["modules"].get(name, {}).get("sha256", "used"))[:12] for name in lock["providers"]},
         "method": {name: f"revision {number}" for name, number in lock["methods"].items()},
         "action": {name: f"revision {number}" for name, number in lock["actions"].items()},
         "version": {name: str(version) for name, version in lock["versions"].items()},

@@ -33,6 +33,7 @@ _SECTIONS = {
     "styles": (list, str),
     "formats": (list, str),
     "providers": (list, str),
+    "modules": (dict, dict),
     "defaults": (dict, object),
     "methods": (dict, int),
     "actions": (dict, int),
@@ -46,6 +47,11 @@ _SECTIONS = {
 def sample_path(path: str) -> str:
     """Where the archive keeps some rows of a table that is too large for the page."""
     return f"input/samples/{path}"
+
+
+def name_of_input(entry: Mapping[str, Any]) -> str:
+    """A fit's logs are asked for by the name of the fit, but are an input of their own."""
+    return f"{entry['name']} (logs)" if entry["kind"] == "logs" else str(entry["name"])
 
 
 def _from_format_1(lock: Lock) -> None:
@@ -62,8 +68,15 @@ def _from_format_1(lock: Lock) -> None:
 
 
 def _from_format_2(lock: Lock) -> None:
-    """Release 0.2.0 recorded no revisions of actions. Tarballs were results, and providers' own pictures were not."""
+    """Release 0.2.0 recorded no revisions of actions, and no checksums of modules. It carried inputs under their names.
+
+    Tarballs were results, and providers' own pictures were not.
+    """
     lock.setdefault("actions", {})
+    lock["modules"] = {}
+    for entry in lock["inputs"]:
+        if entry.get("carried"):
+            entry["carried"] = entry["name"]
     results = lock["results"]
     files = lock["files"] = lock.pop("shown")
     lock["seal"] = files.pop(PAGE, None)
@@ -90,7 +103,7 @@ def _is_well_formed(lock: Lock) -> bool:
         if kind is dict and not all(isinstance(name, str) for name in lock[section]):
             return False
     return {"build", "renderer", "seal"} <= lock.keys() and all(
-        isinstance(entry["name"], str) and entry["kind"] in ("set", "file") and isinstance(entry["files"], dict)
+        isinstance(entry["name"], str) and entry["kind"] in ("set", "logs", "file") and isinstance(entry["files"], dict)
         for entry in lock["inputs"]
     )
 

@@ -226,6 +226,13 @@ class Archive:
         """The names of the inputs that it holds whole."""
         return [entry["name"] for entry in self.lock["inputs"] if entry.get("carried")]
 
+    def carried_file(self, path: str, checksum: str) -> bytes:
+        """An input or a module that it holds at `path` within `input/`, as the run read it."""
+        content = self.required(f"input/{path}")
+        if not has_checksum(content, checksum):
+            raise InputError(f"input/{path} in {self.path} was changed after its run.")
+        return content if sha256(content) == checksum else with_plain_lines(content)
+
     @property
     def surroundings(self) -> list[Path]:
         """The folder that it is or lies in, and the one above: its inputs may be there."""

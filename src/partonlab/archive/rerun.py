@@ -8,7 +8,7 @@ from typing import Any
 
 from partonlab.actions._context import methods_for
 from partonlab.archive.lockfile import PAGE, RUNCARD
-from partonlab.archive.reading import Archive, has_checksum, with_plain_lines
+from partonlab.archive.reading import Archive, has_checksum
 from partonlab.archive.runcards import input_folders
 from partonlab.archive.searches import locked_searches
 from partonlab.archive.verdicts import Rerun
@@ -22,6 +22,7 @@ from partonlab.run.figures import Look, with_png
 from partonlab.run.output import OutputFolder
 from partonlab.run.runs import Extensions, ReportRun, Resources, Runcard, Setup
 from partonlab.sets.finding import Finder, download_set, open_folder
+from partonlab.sets.fits.logs import fit_logs
 from partonlab.sets.locks import Locks
 
 log = logging.getLogger(__name__)
@@ -32,8 +33,9 @@ _NAMED_FILES = 3
 def _difference(entry: Mapping[str, Any], path: Path) -> str | None:
     """How the input at `path` differs from the archived one."""
     try:
-        if entry["kind"] == "set":
+        if entry["kind"] != "file":
             files = open_folder(path, entry["name"]).files
+            files = fit_logs(files) if entry["kind"] == "logs" else files
         else:
             files = InputFiles("file", "", {Path(entry["name"]).name: path})
         found = files.checksums()
@@ -54,7 +56,8 @@ def _candidates(entry: Mapping[str, Any], finder: Finder) -> Iterator[Path]:
     """Each copy of an input, the nearest first."""
     name = entry["name"]
     # Folders differ between machines, so the last part of a path is tried as well.
-    paths = [path for request in (name, Path(name).name) for path in finder.candidates(entry["kind"], request)]
+    kind = "file" if entry["kind"] == "file" else "set"
+    paths = [path for request in (name, Path(name).name) for path in finder.candidates(kind, request)]
     yield from dict.fromkeys(paths)
     if finder.download and entry["kind"] == "set" and not paths:
         yield download_set(Path(name).name)
@@ -68,11 +71,9 @@ def _toy(entry: Mapping[str, Any]) -> Path:
 
 
 def _carried(archive: Archive, entry: Mapping[str, Any], folder: Path) -> Path:
-    """Take out of the archive a file that it carries, as it does the arrays that were given from Python."""
-    content = with_plain_lines(archive.required(f"input/{entry['name']}"))
+    """Take out of the archive a file that it carries."""
     name = Path(entry["name"]).name
-    if not has_checksum(content, str(entry["files"].get(name))):
-        raise InputError(f"input/{entry['name']} in {archive.path} was changed after its run.")
+    content = archive.carried_file(entry["carried"], str(entry["files"].get(name)))
     folder.mkdir()
     (folder / name).write_bytes(content)
     log.info("Input %s: from the archive", entry["name"])
@@ -98,7 +99,7 @@ def _find_inputs(archive: Archive, finder: Finder, scratch: Path) -> dict[str, P
                 pinned[name] = path
                 break
             passed_over.append(difference)
-        if name not in pinned:
+        else:
             problems.append(f"{name} has changed: {passed_over[0]}." if passed_over else f"{name} is missing.")
             continue
         log.info("Input %s: %s", name, pinned[name])
@@ -110,7 +111,11 @@ def _find_inputs(archive: Archive, finder: Finder, scratch: Path) -> dict[str, P
     return pinned
 
 
-def _say_what_changed(archive: Archive) -> None:
+def _say_what_changed(archive: Archive, extensions: Extensions) -> None:
+    for name, files in extensions.files.items():
+        checksum = archive.lock["modules"].get(name, {}).get("sha256")
+        if checksum and not has_checksum(files.read(name), checksum):
+            log.warning("%s is not the module that the archived run used: its checksum differs.", name)
     then = archive.lock["versions"]
     changed = [f"{name} {then[name]} → {now}" for name, now in versions().items() if then.get(name, now) != now]
     if changed:
@@ -159,8 +164,8 @@ def rerun(
         raise InputError(f"A run was killed while it wrote to {path}. The next run into that folder will finish it.")
     if archive.lock["providers"] and not providers:
         raise InputError(
-            f"The run used providers of its own ({', '.join(archive.lock['providers'])}). An archive holds no code: "
-            "if you trust them, pass them with -x."
+            f"The run used providers of its own ({', '.join(archive.lock['providers'])}). A rerun never takes code "
+            "from an archive: if you trust them, pass them with -x. `partonlab unpack` takes out any that it carries."
         )
     output = OutputFolder(folder, "rerun")
     output.protect(archive.paths())
@@ -170,7 +175,7 @@ def rerun(
 
     with tempfile.TemporaryDirectory() as scratch:
         setup = _setup(archive, _find_inputs(archive, finder, Path(scratch)), Extensions.load(providers))
-        _say_what_changed(archive)
+        _say_what_changed(archive, setup.extensions)
         try:
             run = ReportRun(runcard, setup, output)
             write_report(run, resources)

@@ -26,6 +26,7 @@ from partonlab.observables.base import Observable
 from partonlab.observables.prediction_table import MemberTable, is_table_in_memory, table_in_memory
 from partonlab.report.text import first_free
 from partonlab.run.figures import Look
+from partonlab.run.memory import Memory
 from partonlab.run.output import OutputFolder
 from partonlab.run.runs import Extensions, ReportRun, Runcard, Setup
 from partonlab.sets.base import PdfSet
@@ -62,6 +63,7 @@ def report_run(
     folders: Sequence[str | Path] = (),
     download: bool = False,
     is_dry: bool = False,
+    memory: Memory | None = None,
 ) -> ReportRun:
     """The checked run of a runcard. Inputs are sought in `folders`, then beside it, then in the current folder."""
     path = expanded(runcard)
@@ -85,10 +87,10 @@ def report_run(
         archived = archive.templates
         look = replace(look, styles=(*archive.styles[:1], *(look.styles[1:] or archive.styles[1:])))
         carried = archive.carried
-        searched += archive.surroundings
+        searched += [path.absolute().with_name("data"), *archive.surroundings]
     finder = Finder(searched, TOYS, download, hashing=not is_dry, fits_toys=not is_dry)
     card = Runcard(text, str(runcard), Templates(beside, archived), carried)
-    return ReportRun(card, Setup(finder, look, extensions), folder)
+    return ReportRun(card, Setup(finder, look, extensions, memory=memory), folder)
 
 
 def _as_csv(table: MemberTable) -> bytes:

@@ -3,7 +3,9 @@
 import os
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from partonlab.archive.lockfile import RUNCARD, STYLE_FILES
 from partonlab.archive.reading import Archive, with_plain_lines
@@ -15,17 +17,23 @@ _RUNCARD = Path(RUNCARD).name
 # An archive may be a stranger's. Only names of this form become paths: none is absolute, hidden or leads upwards.
 _FOLDERS = r"(?:[^\W_][^/\\:\0\n]{0,99}/){0,8}"
 _TEMPLATE = re.compile(_FOLDERS + r"\w[^/\\:\0\n]{0,199}\.(?:md|markdown)", re.IGNORECASE)
-_CARRIED = re.compile(r"data/\w[\w.+-]{0,240}\.csv")
+_CARRIED = re.compile(r"(data|providers)(_\d+)?/\w[\w.+-]{0,240}")
 
 
 def _renamed(text: str, names: dict[str, str]) -> str:
-    """A runcard or a template with other names for the templates in it."""
+    """A runcard or a template with other names for the files in it."""
     for old, new in names.items():
         text = re.sub(rf"(?<![\w./~-]){re.escape(old)}(?![\w./-])", new, text)
     return text
 
 
-def _sources(archive: Archive) -> tuple[dict[str, bytes], list[str]]:
+def _carried(entries: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    """Where the inputs or modules that travel in the archive go, by their names."""
+    places = {name: str(entry.get("carried")) for name, entry in entries.items()}
+    return {name: place for name, place in places.items() if _CARRIED.fullmatch(place)}
+
+
+def _sources(archive: Archive, inputs: dict[str, str]) -> tuple[dict[str, bytes], list[str]]:
     """The runcard, and each template where the runcard looks for it. One that lay elsewhere is brought inside."""
     templates = archive.templates
     places = {name: os.path.normpath(name) for name in templates if _TEMPLATE.fullmatch(os.path.normpath(name))}
@@ -34,16 +42,16 @@ def _sources(archive: Archive) -> tuple[dict[str, bytes], list[str]]:
         if name not in places:
             stem = first_free(as_file_name(Path(name).stem) or "template", lambda s: f"{s}.md" in places.values())
             places[name] = moved[name] = f"{stem}.md"
-    files = {_RUNCARD: _renamed(archive.text(RUNCARD), moved).encode()}
+    files = {_RUNCARD: _renamed(archive.text(RUNCARD), moved | inputs).encode()}
     for name, text in templates.items():
         # A template may name one beside it by its bare name, which must follow that one's move too.
         beside = {os.path.relpath(old, os.path.dirname(name) or "."): new for old, new in moved.items()}  # noqa: PTH120
-        files[places[name]] = _renamed(text, moved | beside).encode()
+        files[places[name]] = _renamed(text, moved | beside | inputs).encode()
     return files, [f"The template {old} is now {new}." for old, new in moved.items()]
 
 
 def _tables(archive: Archive) -> tuple[dict[str, bytes], list[str]]:
-    """The tables, the figures' numbers and any carried inputs, and a remark on those that the archive lacks."""
+    """The tables and the figures' numbers, and a remark on those that the archive lacks."""
     files = {}
     missing = []
     for result in archive.results:
@@ -53,15 +61,16 @@ def _tables(archive: Archive) -> tuple[dict[str, bytes], list[str]]:
                 missing.append(result.path)
             else:
                 files[result.path] = with_plain_lines(content)
-    for name in filter(_CARRIED.fullmatch, archive.carried):
-        files[name] = archive.required(f"input/{name}")
     return files, [f"Not with the archive, as too large for a page or lost: {', '.join(missing)}."] if missing else []
 
 
 def unpack(path: Path, folder: Path) -> list[str]:
     """Unpack the output folder or page at `path`, and say how to run it. It runs nothing, and needs no input."""
     archive = Archive.read(path)
-    sources, about_sources = _sources(archive)
+    data = _carried({entry["name"]: entry for entry in archive.lock["inputs"]})
+    modules = _carried(archive.lock["modules"])
+    sources, about_sources = _sources(archive, data)
+    sources |= {place: archive.required(f"input/{place}") for place in (*data.values(), *modules.values())}
     tables, about_tables = _tables(archive)
     styles = {name: text.encode() for name, text in zip(STYLE_FILES, archive.styles, strict=False)}
     output = OutputFolder(folder, "unpack")
@@ -69,12 +78,14 @@ def unpack(path: Path, folder: Path) -> list[str]:
     output.publish(sources | styles | tables)
 
     lines = [f"Unpacked into {folder}.", *about_sources, *about_tables]
-    inputs = [entry["name"] for entry in archive.lock["inputs"] if entry["name"] not in archive.carried]
+    inputs = list(dict.fromkeys(entry["name"] for entry in archive.lock["inputs"] if entry["name"] not in data))
     if inputs:
         lines.append(f"It needs these inputs, whose folder --path can name: {', '.join(inputs)}.")
-    providers = archive.lock["providers"]
+    providers = [str(folder / modules[name]) if name in modules else name for name in archive.lock["providers"]]
     if providers:
-        lines.append(f"It needs providers of its own, which no archive holds: give {', '.join(providers)} with -x.")
+        lines.append(
+            f"It needs code of its own. If you trust that, read it and give it with -x: {', '.join(providers)}."
+        )
     command = ["partonlab", str(folder / _RUNCARD)]
     if STYLE_FILES[1] in styles:
         command += ["--style", str(folder / STYLE_FILES[1])]

@@ -10,7 +10,7 @@ from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 
-from partonlab.archive.lockfile import PAGE, sample_path
+from partonlab.archive.lockfile import PAGE, name_of_input, sample_path
 from partonlab.archive.reading import Archive, has_checksum, with_plain_lines
 from partonlab.archive.tables import CsvTable, compare, largest_change
 from partonlab.archive.writing import sampled_rows
@@ -91,11 +91,11 @@ class Rerun:
     @cached_property
     def other_toys(self) -> list[str]:
         """The inputs that are not byte for byte the archived ones. A rerun starts only if they are all toys."""
-        archived = {entry["name"]: entry["files"] for entry in self.old.lock["inputs"]}
+        archived = {name_of_input(entry): entry["files"] for entry in self.old.lock["inputs"]}
         return [
             entry["name"]
             for entry in self.new.lock["inputs"]
-            if not archived.get(entry["name"], {}).items() <= entry["files"].items()
+            if not archived.get(name_of_input(entry), {}).items() <= entry["files"].items()
         ]
 
     @cached_property

@@ -16,12 +16,21 @@ from typing import Any
 
 import partonlab
 from partonlab import limits
-from partonlab.archive.lockfile import FORMAT, LOCKFILE, PAGE, RUNCARD, STYLE_FILES, dump_lock, sample_path
+from partonlab.archive.lockfile import (
+    FORMAT,
+    LOCKFILE,
+    PAGE,
+    RUNCARD,
+    STYLE_FILES,
+    dump_lock,
+    name_of_input,
+    sample_path,
+)
 from partonlab.archive.reading import Page
 from partonlab.archive.searches import pack_searches
 from partonlab.engine.registry import revision_of
 from partonlab.errors import InputError
-from partonlab.files import joint_checksum, sha256
+from partonlab.files import InputFiles, joint_checksum, sha256
 from partonlab.plots.styles import picture_renderer
 from partonlab.report.blocks import Colophon, FigureBlock, Report, TableBlock
 from partonlab.report.html import render_html
@@ -81,6 +90,15 @@ def _template_files(names: Iterable[str]) -> dict[str, str]:
     return files
 
 
+def _carry(source: InputFiles, folder: str, files: dict[str, bytes]) -> str:
+    """Add an input to the archive's `files`, and give its path within `input/`."""
+    ((name, path),) = source.paths.items()
+    plain = as_file_name(path.name[-100:], 100) or "file"
+    place = first_free(folder, lambda folder: f"input/{folder}/{plain}".lower() in map(str.lower, files))
+    files[f"input/{place}/{plain}"] = source.read(name)
+    return f"{place}/{plain}"
+
+
 def _described(run: ReportRun) -> tuple[dict[str, Any], dict[str, bytes]]:
     """What the lockfile says went into a run, and the files of `input/` that go with that, by path."""
     setup = run.setup
@@ -96,10 +114,14 @@ def _described(run: ReportRun) -> tuple[dict[str, Any], dict[str, bytes]]:
     inputs = []
     for each in setup.finder.inputs():
         entry: dict[str, Any] = {"name": each.request, "kind": each.kind, "files": each.checksums()}
-        if each.request in run.runcard.carried:
-            entry["carried"] = True
-            files[f"input/{each.request}"] = each.read(Path(each.request).name)
+        if each.request in run.carried:
+            entry["carried"] = _carry(each, "data", files)
         inputs.append(entry)
+    modules = {}
+    for name, each in setup.extensions.files.items():
+        modules[name] = {"sha256": each.checksums()[name]}
+        if name in run.carried:
+            modules[name]["carried"] = _carry(each, "providers", files)
 
     methods = {name: revision for used in run.methods.values() for name, revision in used.items()}
     actions = {task.name: revision_of(task.function) for task in run.tasks}
@@ -108,6 +130,7 @@ def _described(run: ReportRun) -> tuple[dict[str, Any], dict[str, bytes]]:
         "styles": list(styles),
         "formats": list(setup.look.formats),
         "providers": list(setup.extensions.names),
+        "modules": modules,
         "defaults": dict(sorted(setup.defaults.used.items())),
         "seeds": seeds_of(run.tasks),
         "methods": dict(sorted(methods.items())),
@@ -203,7 +226,10 @@ def _write_pages(run: ReportRun, report: Report) -> None:
     for path, content in files.items():
         output.write(path, content)
 
-    inputs = [(entry["name"], len(entry["files"]), joint_checksum(entry["files"])) for entry in description["inputs"]]
+    inputs = [
+        (name_of_input(each), len(each["files"]), joint_checksum(each["files"])) for each in description["inputs"]
+    ]
+    inputs += [(name, 1, module["sha256"]) for name, module in description["modules"].items()]
     colophon = Colophon(run.runcard.text, inputs, versions(), _ARCHIVE_PLACEHOLDER)
     output.write("index.md", render_markdown(report, colophon).encode())
     markup = render_html(report, colophon, left_out)

@@ -17,7 +17,7 @@ from partonlab import limits, parsers
 from partonlab.engine.hooks import refuse_unsupported, run_checks
 from partonlab.engine.registry import REQUIRED, Key, collect
 from partonlab.engine.scope import Scope
-from partonlab.errors import InputError, MissingInput
+from partonlab.errors import InputError, LimitError, MissingInput
 
 _PLAIN_TYPES = (float, int, bool, str)
 
@@ -267,7 +267,7 @@ class Graph:
         call = function, _fingerprint(arguments)
         if call not in self.tasks:
             if len(self.tasks) >= limits.TASKS:
-                raise InputError(f"The runcard asks for more than {limits.TASKS:,} results.")
+                raise LimitError(f"The runcard asks for more than {limits.TASKS:,} results.")
             scope.session.registry.check_arguments(arguments)
             task = Task(name, function, arguments, len(self.tasks), where)
             self.tasks[call] = task

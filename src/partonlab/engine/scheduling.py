@@ -8,7 +8,7 @@ import sys
 import threading
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -103,10 +103,12 @@ def execute(
     call: Callable[[Callable[..., Any], dict[str, Any]], Any],
     finished: Callable[[Task, Any], Iterable[Drawing]],
     report_progress: Callable[[Task | str, int, int], None] = _report_nothing,
+    known: Mapping[Task, Any] | None = None,
 ) -> None:
     """Run each task as `call(function, arguments)`, in the order of the runcard as far as the workers allow.
 
     `finished` gets each result, and answers with the figures to draw. A result is kept only while a task needs it.
+    A task whose result is `known` is not run.
     """
     agenda = _Agenda(graph)
     to_draw: deque[Drawing] = deque()
@@ -123,7 +125,10 @@ def execute(
             while agenda.ready and not to_draw and len(computing) < workers.task_slots:
                 task, arguments = agenda.start_next()
                 report_progress(task, done, total)
-                computing[workers.tasks.submit(partial(call, task.function, arguments))] = task
+                if known and task in known:
+                    computing[InlineExecutor().submit(known.get, task)] = task
+                else:
+                    computing[workers.tasks.submit(partial(call, task.function, arguments))] = task
             for future in wait([*computing, *drawing], return_when=FIRST_COMPLETED).done:
                 done += 1
                 if future in drawing:

@@ -1,6 +1,7 @@
 """The keys of a runcard: each is parsed once where it is written, and looked up in reportengine's namespaces."""
 
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from partonlab import limits, parsers
 from partonlab.engine.registry import REQUIRED, Registry
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.template import OPTIONAL
-from partonlab.errors import InputError, MissingInput, did_you_mean, located, place
+from partonlab.errors import InputError, LimitError, MissingInput, Mistakes, did_you_mean, located, place
 
 _VISITS_PER_TASK = 5  # of namespaces, on average, before loops count as running away
 _ENTRIES_IN_A_NAME = 6  # of a list, in the name of a file
@@ -52,9 +53,10 @@ def _marker(value: Any) -> From | Namespaces | None:
 class StrictConfig(configparser.Config):  # type: ignore[misc]
     """Parses every key once, at its own level. No parser depends on another key, so none can go stale."""
 
-    def __init__(self, runcard: dict[str, Any], registry: Registry) -> None:
+    def __init__(self, runcard: dict[str, Any], registry: Registry, mistakes: Mistakes) -> None:
         super().__init__(runcard)
         self._registry = registry
+        self.mistakes: Mistakes | None = mistakes  # while there are any to add to, a bad value counts as null
 
     def get_trap_func(self, value: Any) -> Any:
         """reportengine's hook for values that refer to others. We only mark them, and Scope follows the marks."""
@@ -77,10 +79,12 @@ class StrictConfig(configparser.Config):  # type: ignore[misc]
         def parse(value: Any) -> Any:
             innermost = getattr(self._curr_input, "maps", [self._curr_input])[0]
             where = place(innermost, name)
-            parsed = parsers.parse(name, key.parse, value, where)
-            if getattr(parsed, "where", "") is None:  # a spec, whose errors show only when it is opened
-                parsed = replace(parsed, where=where)
-            return namespaces.NSList(parsed, nskey=key.element) if key.element else parsed
+            with self.mistakes.noted() if self.mistakes else nullcontext():
+                parsed = parsers.parse(name, key.parse, value, where)
+                if getattr(parsed, "where", "") is None:  # a spec, whose errors show only when it is opened
+                    parsed = replace(parsed, where=where)
+                return namespaces.NSList(parsed, nskey=key.element) if key.element else parsed
+            return None
 
         return parse
 
@@ -126,14 +130,18 @@ class Scope:
     spec: tuple[Any, ...]  # reportengine's path to the namespace
     written: tuple[Mapping[str, Any], ...]  # the runcard's own mappings, innermost first, for their lines
     names: tuple[str, ...] = ()  # what sets this scope apart, for the names of files
+    entries: tuple[str, ...] = ()  # those of `names` that are entries of lists
     # Defaults from the signatures of the providers being resolved. They come before those of the keys themselves.
     provider_defaults: Mapping[str, Any] = field(default_factory=dict)
 
     @staticmethod
-    def of(runcard: dict[str, Any], registry: Registry, defaults: Defaults, context: Any) -> "Scope":
-        """The top level of a runcard, all of whose keys are parsed now."""
-        config = StrictConfig(runcard, registry)
+    def of(
+        runcard: dict[str, Any], registry: Registry, defaults: Defaults, context: Any, mistakes: Mistakes
+    ) -> "Scope":
+        """The top level of a runcard, all of whose keys are parsed now. It must not be used if that adds `mistakes`."""
+        config = StrictConfig(runcard, registry, mistakes)
         session = Session(registry, config, config.parsed(runcard), defaults, context)
+        config.mistakes = None
         return Scope(session, (), (runcard,))
 
     @property
@@ -280,7 +288,8 @@ class Scope:
             return self.enter_all(value.loops, (*within, name))
         if isinstance(value, namespaces.NSList):
             scopes = [replace(self, spec=spec) for spec in self._specs_within(value)]
-            return [replace(scope, names=(*self.names, _name_of(scope[value.nskey]))) for scope in scopes]
+            named = [replace(scope, names=(*self.names, _name_of(scope[value.nskey]))) for scope in scopes]
+            return [scope._as_entry() for scope in named]
         is_list = isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
         if name in self.session.registry.keys or not (is_list or isinstance(value, Mapping)):
             raise InputError(f"Cannot loop over `{name}`: it is neither a mapping nor a list of mappings.")
@@ -289,7 +298,11 @@ class Scope:
         if not is_list:
             return [self._inner(specs[0], written or {}, name)]
         entries = written if isinstance(written, list) else [{}] * len(value)
-        return [self._inner(spec, entry, _summary(entry) or name) for spec, entry in zip(specs, entries, strict=True)]
+        inner = [self._inner(spec, entry, _summary(entry) or name) for spec, entry in zip(specs, entries, strict=True)]
+        return [scope._as_entry() for scope in inner]
+
+    def _as_entry(self) -> "Scope":
+        return replace(self, entries=(*self.entries, self.names[-1]))
 
     def enter_all(self, names: tuple[str, ...], within: tuple[str, ...] = ()) -> list["Scope"]:
         """The scopes of nested loops, `a::b`, with the last running fastest."""
@@ -314,7 +327,7 @@ def _unchanged(value: Any) -> Any:
 
 
 def _too_many_loops() -> InputError:
-    return InputError(f"The runcard's loops ask for more than {limits.TASKS:,} results.")
+    return LimitError(f"The runcard's loops ask for more than {limits.TASKS:,} results.")
 
 
 def _name_of(value: Any) -> str:

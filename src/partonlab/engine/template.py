@@ -16,18 +16,30 @@ from partonlab.files import expanded, read_text
 
 # After the name of a namespace: enter it if the runcard gives it, and otherwise stay outside.
 OPTIONAL = "?"
-_NEXT_ARGUMENT = re.compile(r",\s*(?=\w+\s*=)")
+# An argument's value is in quotes, or else runs to the next `, key=`.
+_ARGUMENT = re.compile(r"""\s*(\w+)\s*=\s*("[^"]*"|'[^']*'|.*?)\s*(?:,(?=\s*\w+\s*=)|$)""", re.DOTALL)
+_PRESENTATION = ("figure_name", "table_name", "caption")  # arguments of any tag, which its action does not see
 # reportengine's patterns are slow on long text, so they see only this many characters.
 _LONGEST_HEAD = 1000
 SHIPPED = Path(__file__).parent.parent / "templates"
 _TAG = re.compile(r"\{@((?:(?!\{@).)*?)@\}")
 _INCLUDE = re.compile(r"include\s+(.+)")
+_REFERENCE = re.compile(r"ref\s*\(\s*to\s*=(.*)\)")
 _IF = re.compile(r"if\s+(\w+(?:\s+or\s+\w+)*)")
 _SUBPLOTS = re.compile(r"subplots\s*(\(.*)?")
 _BLOCK_WORDS = ("with", "endwith", "if", "else", "endif", "subplots", "endsubplots")
 _SUFFIXES = (".md", ".markdown")
 # Each include counts as this much text beyond its own, so that even empty ones cannot multiply without end.
 _BYTES_PER_INCLUDE = 200
+
+
+@dataclass(frozen=True)
+class Cell:
+    """What `{@value(of=…)@}` takes from its table."""
+
+    column: str
+    row: tuple[Any, ...]  # labels that pick one row
+    macro: str | None  # its name in values.tex
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,22 @@ class Tag:
     loops: tuple[str, ...] = ()
     arguments: dict[str, Any] = field(default_factory=dict)
     where: str | None = None
+    file_name: str | None = None  # from `figure_name` or `table_name`
+    caption: str | None = None  # Markdown
+    cell: Cell | None = None  # shown in place of the whole table
+
+
+@dataclass(frozen=True)
+class Reference:
+    """`{@ref(to=name)@}`: the number of a named figure or table."""
+
+    name: str
+    where: str
+
+
+@dataclass(frozen=True)
+class Caveats:
+    """`{@caveats@}`: the place for the notices that would otherwise open the report."""
 
 
 @dataclass(frozen=True)
@@ -64,12 +92,11 @@ class Enclosure:
     """`{@subplots(arguments)@} body {@endsubplots@}`: an action that gets the results of the tags in its body."""
 
     tag: Tag
-    file_name: str  # from the argument `figure_name`
     body: list["Node"]
     where: str
 
 
-Node: TypeAlias = str | Tag | Loop | Condition | Enclosure
+Node: TypeAlias = str | Tag | Reference | Caveats | Loop | Condition | Enclosure
 
 
 def split_place(where: str) -> tuple[str, int]:
@@ -83,30 +110,59 @@ def tidied(head: str) -> str:
     return re.sub(r"\s*::\s*", "::", head.strip()[:_LONGEST_HEAD])
 
 
-def _parse_arguments(text: str, where: str | None) -> PlacedDict:
-    """`key=value, ...`, where each value is YAML."""
-    arguments = PlacedDict()
-    if not text.strip():
-        return arguments
-    file, line = split_place(where or "arguments:1")
-    for assignment in _NEXT_ARGUMENT.split(text):
-        key, equals, value = (part.strip() for part in assignment.partition("="))
-        if not equals or key in arguments:
-            message = f"Cannot understand the argument '{assignment}'. Write each `key=value` once."
-            raise InputError(message, where=where)
-        arguments[key] = parse_yaml(value, file, line)
-        arguments.places[key] = where or ""
-    return arguments
+def _assignments(text: str) -> dict[str, str]:
+    """The text of each value in `key=value, ...`."""
+    found: dict[str, str] = {}
+    position = 0
+    while text[position:].strip():
+        match = _ARGUMENT.match(text, position)
+        if not match or match[1] in found:
+            assignment = (match[0] if match else text[position:]).strip(" ,")
+            raise InputError(f"Cannot understand the argument '{assignment:.80}'. Write each `key=value` once.")
+        found[match[1]] = match[2]
+        position = match.end()
+    return found
+
+
+def _unquoted(text: str) -> str:
+    """Text as typed. YAML would take the backslashes of TeX for escapes."""
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] in "'\"" else text
+
+
+def _cell(assignments: dict[str, str], file: str, line: int) -> Cell:
+    if "column" not in assignments:
+        raise InputError("A value needs its `column`, as in value(of=chi2_table, column=chi2, row=[ATLAS, CT18]).")
+    row = parse_yaml(assignments.pop("row", "[]"), file, line)
+    labels = tuple(row) if isinstance(row, list) else (row,)
+    macro = _unquoted(assignments.pop("macro")) if "macro" in assignments else None
+    if macro is not None and not (macro.isascii() and macro.isalpha()):
+        raise InputError(f"The name of a TeX macro has only letters, so it cannot be '{macro:.60}'.")
+    return Cell(_unquoted(assignments.pop("column")), labels, macro)
 
 
 def parse_tag(text: str, where: str | None) -> Tag:
-    """`namespace::other action(key=value, ...)`, in a template or under `actions_`."""
+    """`namespace::other action(key=value, ...)`, in a template or under `actions_`. Each value is YAML."""
     head, bracket, rest = text.strip().partition("(")
     match = re.fullmatch(templateparser.target_re, tidied(head))
     if not match or (bracket and not rest.endswith(")")):
         raise InputError(f"Cannot understand '{text.strip():.80}'. Write `namespace action(key=value)`.", where=where)
     loops = tuple(templateparser.tokenize_fuzzy(match["fuzzy"])) if match["fuzzy"] else ()
-    return Tag(match["func"], loops, _parse_arguments(rest.removesuffix(")"), where), where)
+    action = match["func"]
+    file, line = split_place(where or "arguments:1")
+    with located(where):
+        assignments = _assignments(rest.removesuffix(")"))
+        cell = None
+        if action == "value" and "of" in assignments:
+            action = _unquoted(assignments.pop("of"))
+            cell = _cell(assignments, file, line)
+    own = {key: _unquoted(assignments.pop(key)) for key in _PRESENTATION if key in assignments}
+    arguments = PlacedDict()
+    for key, value in assignments.items():
+        arguments[key] = parse_yaml(value, file, line)
+        arguments.places[key] = where or ""
+    return Tag(
+        action, loops, arguments, where, own.get("figure_name") or own.get("table_name"), own.get("caption"), cell
+    )
 
 
 def tags_of(nodes: Sequence[Node], is_conditional: bool = False) -> Iterator[Tag | Loop]:
@@ -120,7 +176,7 @@ def tags_of(nodes: Sequence[Node], is_conditional: bool = False) -> Iterator[Tag
             yield from tags_of([*node.body, *node.otherwise], is_conditional=True)
         elif isinstance(node, Enclosure):
             yield from tags_of([node.tag, *node.body], is_conditional)
-        elif not isinstance(node, str):
+        elif isinstance(node, Tag | Loop):
             yield replace(node, loops=_optional(node.loops)) if is_conditional else node
             if isinstance(node, Loop):
                 yield from tags_of(node.body, is_conditional)
@@ -250,6 +306,10 @@ class Templates:
             blocks[-1] = _OpenBlock("if", innermost.where, innermost.otherwise)
         elif include:
             innermost.nodes.extend(self.load(include[1].strip("'\""), chain))
+        elif text == "caveats":
+            innermost.nodes.append(Caveats())
+        elif reference := _REFERENCE.fullmatch(text):
+            innermost.nodes.append(Reference(_unquoted(reference[1].strip()), where))
         else:
             innermost.nodes.append(parse_tag(text, where))
 
@@ -268,9 +328,7 @@ def _block_start(text: str, where: str) -> tuple[Node, _OpenBlock] | None:
     if text.split()[:1] == ["if"]:
         raise InputError(f"Cannot understand '{text:.80}'. Write `if NAME`, or `if NAME or OTHER`.")
     if _SUBPLOTS.fullmatch(text):
-        tag = parse_tag(text, where)
-        file_name = str(tag.arguments.pop("figure_name", tag.name))
-        return Enclosure(tag, file_name, body, where), _OpenBlock("subplots", where, body)
+        return Enclosure(parse_tag(text, where), body, where), _OpenBlock("subplots", where, body)
     return None
 
 

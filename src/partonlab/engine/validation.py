@@ -6,7 +6,7 @@ from typing import Any
 from partonlab.engine.registry import Registry
 from partonlab.engine.runcard import rename_aliases
 from partonlab.engine.template import OPTIONAL, Loop, Tag
-from partonlab.errors import MISSPELLING, InputError, did_you_mean, nearest, place
+from partonlab.errors import MISSPELLING, InputError, Mistakes, did_you_mean, located, nearest, place
 
 # reportengine's keys whose values name other keys or namespaces.
 _REFERENCES = ("from_", "namespaces_")
@@ -63,8 +63,8 @@ def drop_definitions(runcard: dict[str, Any], tags: Sequence[Tag | Loop], regist
             del runcard[name]
 
 
-def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: Registry) -> None:
-    """Refuse any key, namespace or action that nothing knows, suggesting the nearest."""
+def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: Registry, mistakes: Mistakes) -> None:
+    """Note any key, namespace or action that nothing knows, suggesting the nearest."""
     arguments = [tag.arguments for tag in tags if isinstance(tag, Tag)]
     mappings = [inner for outer in (runcard, *arguments) for inner in namespaces_of(outer, registry)]
     given = {name for mapping in mappings for name in mapping}
@@ -75,22 +75,24 @@ def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: R
     # What an unknown key may have been meant as: a parameter, or something that a tag asks for in vain.
     intended = registry.parameters() | (in_tags - given - {*registry.actions, *registry.productions})
 
-    for mapping in mappings:
-        for name, value in mapping.items():
-            where = place(mapping, name)
-            if name in registry.actions or name in registry.productions:
-                message = f"'{name}' is computed, and cannot be given a value. Choose another name."
-                raise InputError(message, where=where)
-            if name in registry.keys and registry.keys[name].top_level_only and mapping is not runcard:
-                raise InputError(f"`{name}` can be given only at the top level of a runcard.", where=where)
-            if name in known or _is_anchored(mapping, name):
-                continue
-            # A namespace that no tag uses is harmless, unless it is a key or an optional one with a letter wrong.
-            if not _as_namespaces(value) or nearest(name, registry.parameters() | (optional - given), MISSPELLING):
-                raise InputError(f"Unknown key '{name}'.{did_you_mean(name, intended)}", where=where)
+    def check_key(mapping: dict[str, Any], name: str) -> None:
+        if name in registry.actions or name in registry.productions:
+            raise InputError(f"'{name}' is computed, and cannot be given a value. Choose another name.")
+        if name in registry.keys and registry.keys[name].top_level_only and mapping is not runcard:
+            raise InputError(f"`{name}` can be given only at the top level of a runcard.")
+        if name in known or _is_anchored(mapping, name):
+            return
+        # A namespace that no tag uses is harmless, unless it is a key or an optional one with a letter wrong.
+        if not _as_namespaces(mapping[name]) or nearest(name, registry.parameters() | (optional - given), MISSPELLING):
+            raise InputError(f"Unknown key '{name}'.{did_you_mean(name, intended)}")
 
+    for mapping in mappings:
+        for name in mapping:
+            with mistakes.noted(), located(place(mapping, name)):
+                check_key(mapping, name)
     for tag in tags:
-        _check_tag(tag, given | optional, registry)
+        with mistakes.noted():
+            _check_tag(tag, given | optional, registry)
 
 
 def _check_tag(tag: Tag | Loop, given: set[str], registry: Registry) -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.measurements.data import Data, Part, Systematic, require_few_points, require_positive_definite, spans
 from partonlab.measurements.headings import Role

@@ -119,7 +119,7 @@ class Bundle(LinearMethod):
         if agree([low, high]):
             return []
         return [
-            f"{pdf.name} counts the uncertainty from α_s twice: its PDF members already spread from "
+            f"{pdf.label} counts the uncertainty from α_s twice: its PDF members already spread from "
             f"α_s(M_Z) = {low:.5g} to {high:.5g}."
         ]
 

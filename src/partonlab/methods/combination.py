@@ -139,7 +139,7 @@ class Combination(LinearMethod):
         return pdf
 
     def notices(self, pdf: DerivedSet) -> list[str]:
-        return content_notices(pdf.name, pdf.sources)
+        return content_notices(pdf.label, pdf.sources)
 
     def require_pairing(self, pairing: Pairing) -> None:
         """Refuse a pairing that is too small for the method."""

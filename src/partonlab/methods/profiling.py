@@ -190,6 +190,6 @@ class Profiling(Update):
         tables = [each.label for each in pdf.definition["measurements"] if each.observable.is_tabulated]
         unchecked = (
             f"The predictions for {', '.join(tables)} come from a table, so it could not be checked that they are "
-            f"linear in the PDFs, as the profiling of {pdf.name} assumes."
+            f"linear in the PDFs, as the profiling of {pdf.label} assumes."
         )
         return [*super().notices(pdf), unchecked] if tables else super().notices(pdf)

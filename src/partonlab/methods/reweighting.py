@@ -76,7 +76,7 @@ class Reweighting(Update):
         left = gaussian.effective_replicas(pdf.errors.probabilities)
         noise = 1 / np.sqrt(2 * (left - 1))  # the relative error of the σ of a Gaussian sample
         count = (
-            f"The set {pdf.name} has {left:.0f} effective replicas of {pdf.errors.count}, so its uncertainties "
+            f"The set {pdf.label} has {left:.0f} effective replicas of {pdf.errors.count}, so its uncertainties "
             f"are themselves uncertain by about {noise:.0%}."
         )
         return [*super().notices(pdf), count]

@@ -156,9 +156,9 @@ class Update(LinearMethod):
     def notices(self, pdf: DerivedSet) -> list[str]:
         (prior,) = pdf.sources
         return [
-            f"The set {pdf.name} is {prior.name} {self.past_tense} with {measured(pdf.definition)}, at "
+            f"The set {pdf.label} is {prior.label} {self.past_tense} with {measured(pdf.definition)}, at "
             f"Δχ² = {pdf.definition['delta_chi2']:g}. That is right only if these data are not already in the fit of "
-            f"{prior.name}: otherwise they count twice.",
+            f"{prior.label}: otherwise they count twice.",
             *_tension(pdf),
         ]
 

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from partonlab.report.columns import Label, Number, TableLayout
-from partonlab.report.sheets import Sheet, laid_out_sheets, plain_sheets
+from partonlab.report.sheets import SHOWN_ROWS, Sheet, laid_out_sheets, plain_sheets
 from partonlab.report.text import as_cell
 
 
@@ -35,6 +35,7 @@ class FigureBlock:
     files: dict[str, bytes]  # by extension: png first, then other formats and csv
     is_wide: bool = False  # takes the page's whole width
     warnings: tuple[str, ...] = ()  # about its drawing, for the terminal
+    own_caption: str | None = None  # the template's, in Markdown
 
 
 @dataclass(frozen=True)
@@ -46,23 +47,29 @@ class TableBlock:
     sheets: list[Sheet]  # more than one if it is too wide for the page
     extent: str  # says what the sheets leave out
     csv: bytes
+    own_caption: str | None = None  # the template's, in Markdown
 
     @staticmethod
     def of(name: str, frame: pd.DataFrame, remark: str = "") -> "TableBlock":
         """The block for a frame, with the caption and the layout that `table` gave it."""
         caption = f"{frame.attrs.get('caption', '')} {remark}".strip()
-        layout = frame.attrs.get("layout")
-        flat = _flattened(frame)
-        if (
-            isinstance(layout, TableLayout)
-            and layout.made_for == list(flat.columns)
-            and flat.columns.is_unique
-            and len(flat)
-        ):
-            sheets, extent = laid_out_sheets(flat, layout)
-        else:
-            sheets, extent = plain_sheets(_without_index(frame), label_count=max(1, flat.shape[1] - frame.shape[1]))
-        return TableBlock(name, caption, sheets, extent, _csv(flat))
+        return TableBlock(name, caption, *sheets_of(frame, SHOWN_ROWS), _csv(_flattened(frame)))
+
+
+def flat_with_layout(frame: pd.DataFrame) -> tuple[pd.DataFrame, TableLayout | None]:
+    """The frame as its CSV file has it, and the layout that `table` gave it, if that still suits it."""
+    layout = frame.attrs.get("layout")
+    flat = _flattened(frame)
+    suits = isinstance(layout, TableLayout) and layout.made_for == list(flat.columns) and flat.columns.is_unique
+    return flat, layout if suits and len(flat) else None
+
+
+def sheets_of(frame: pd.DataFrame, most_rows: int) -> tuple[list[Sheet], str]:
+    """The text of a frame's cells, and a sentence on what is left out."""
+    flat, layout = flat_with_layout(frame)
+    if layout:
+        return laid_out_sheets(flat, layout, most_rows)
+    return plain_sheets(_without_index(frame), max(1, flat.shape[1] - frame.shape[1]), most_rows)
 
 
 def _without_index(frame: pd.DataFrame) -> pd.DataFrame:
@@ -90,6 +97,15 @@ def _csv(flat: pd.DataFrame) -> bytes:
 
 # A plain string is Markdown.
 Block: TypeAlias = str | Text | Note | FigureBlock | TableBlock
+
+
+def headings_of(blocks: Sequence[Block]) -> dict[str, str]:
+    """Such as "Figure 2", for each figure and table by its name. One that is shown twice has its first number."""
+    headings: dict[str, str] = {}
+    for word, kind in (("Figure", FigureBlock), ("Table", TableBlock)):
+        for number, block in enumerate((block for block in blocks if isinstance(block, kind)), 1):
+            headings.setdefault(block.name, f"{word} {number}")
+    return headings
 
 
 @dataclass(frozen=True)

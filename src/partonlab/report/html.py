@@ -13,7 +13,7 @@ from typing import NamedTuple
 from partonlab.files import read_text
 from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text
 from partonlab.report.markdown import colophon_markdown
-from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, Heading, label_html, to_html
+from partonlab.report.markup import CLOSE, OPEN, PLACEHOLDER, Heading, inline_html, label_html, to_html
 from partonlab.report.sheets import BREAKS_FROM, WRAPS_FROM, Column, Sheet
 from partonlab.report.text import printed_length
 
@@ -47,6 +47,10 @@ def _numbers(path: str, content: bytes, text: str, left_out: Collection[str]) ->
     return _download(path, content, text)
 
 
+def _caption(block: FigureBlock | TableBlock) -> str:
+    return label_html(block.caption) if block.own_caption is None else inline_html(block.own_caption)
+
+
 def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[str]) -> str:
     """A figure that enlarges when clicked, with its caption and its numbers."""
     image = figure.files["png"]
@@ -61,7 +65,7 @@ def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[
         f'<a class="open" href="#large-{anchor}" title="Enlarge"><img src="{_data_url("png", image)}" width="{width}" '
         f'height="{height}" alt="{html.escape(figure.caption or figure.name)}"></a>'
         f'<a class="close" href="#{anchor}" aria-label="Close"></a></div></div>'
-        f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {label_html(figure.caption)} '
+        f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {_caption(figure)} '
         f"{numbers}</figcaption>"
         "</figure>"
     )
@@ -109,7 +113,7 @@ def _table(table: TableBlock, number: int, anchor: str, left_out: Collection[str
     """A table under its caption, with its CSV file."""
     return (
         f'<figure class="table" id="{anchor}"><figcaption><a href="#{anchor}"><b>Table {number}.</b></a> '
-        f"{label_html(table.caption)} {table.extent} "
+        f"{_caption(table)} {table.extent} "
         f"{_numbers(f'tables/{table.name}.csv', table.csv, 'CSV', left_out)}</figcaption>"
         f"{''.join(map(_sheet, table.sheets))}</figure>"
     )

@@ -1,10 +1,10 @@
 """index.md, which shows the files beside it and renders on GitHub."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby, zip_longest
 
-from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text
+from partonlab.report.blocks import Block, Colophon, FigureBlock, Note, Report, TableBlock, Text, headings_of
 from partonlab.report.sheets import Sheet
 from partonlab.report.text import as_markdown
 
@@ -26,22 +26,28 @@ def _sheet(sheet: Sheet) -> str:
     return _table(header, zip(*columns, strict=True), rules)
 
 
-def _figure(figure: FigureBlock) -> str:
+def _caption(block: FigureBlock | TableBlock, headings: Mapping[str, str]) -> str:
+    """With the number and the anchor that a `ref` leads to."""
+    text = as_markdown(block.caption) if block.own_caption is None else block.own_caption.replace("|", r"\|")
+    return f'<a id="{block.name}"></a>**{headings[block.name]}.** {text}'
+
+
+def _figure(figure: FigureBlock, headings: Mapping[str, str]) -> str:
     """A picture with its caption and links to its files."""
     picture = f"![{as_markdown(figure.name)}](figures/{figure.name}.png)"
     links = " ".join(f"[{extension}](figures/{figure.name}.{extension})" for extension in figure.files)
-    return f"{picture}<br>{as_markdown(figure.caption)} {links}"
+    return f"{picture}<br>{_caption(figure, headings)} {links}"
 
 
-def _figures(figures: list[FigureBlock]) -> str:
+def _figures(figures: list[FigureBlock], headings: Mapping[str, str]) -> str:
     """Figures two to a row, unless one of them needs the whole width."""
-    cells = [_figure(figure) for figure in figures]
+    cells = [_figure(figure, headings) for figure in figures]
     if len(cells) == 1 or any(figure.is_wide for figure in figures):
         return "\n\n".join(cells)
     return _table(["", ""], zip_longest(cells[::2], cells[1::2], fillvalue=""))
 
 
-def _block(block: Block) -> str:
+def _block(block: Block, headings: Mapping[str, str]) -> str:
     """Anything but a figure."""
     if isinstance(block, Text):
         return as_markdown(block.text)
@@ -49,7 +55,7 @@ def _block(block: Block) -> str:
         return f"\n\n> [!{'WARNING' if block.is_warning else 'NOTE'}]\n> {as_markdown(block.text)}\n\n"
     if isinstance(block, TableBlock):
         sheets = "\n\n".join(map(_sheet, block.sheets))
-        caption = as_markdown(f"{block.caption} {block.extent}")
+        caption = f"{_caption(block, headings)} {as_markdown(block.extent)}".rstrip()
         return f"\n\n{sheets}\n\n{caption} [csv](tables/{block.name}.csv)\n\n"
     return HEADING_ID.sub(r' <a id="\1"></a>', str(block))
 
@@ -72,12 +78,13 @@ def colophon_markdown(colophon: Colophon) -> str:
 def render_markdown(report: Report, colophon: Colophon) -> str:
     """The whole page."""
     parts = [f"# {as_markdown(report.title)}\n\n", as_markdown(" · ".join(report.byline)), "\n\n"]
+    headings = headings_of(report.blocks)
     for is_figure, run in groupby(report.blocks, lambda block: isinstance(block, FigureBlock)):
         if is_figure:
             figures = [block for block in run if isinstance(block, FigureBlock)]
-            parts.append(f"\n\n{_figures(figures)}\n\n")
+            parts.append(f"\n\n{_figures(figures, headings)}\n\n")
         else:
-            parts += map(_block, run)
+            parts += [_block(block, headings) for block in run]
     parts += [
         "\n\n# How this report was made\n\n",
         colophon_markdown(colophon),

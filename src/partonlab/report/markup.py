@@ -84,6 +84,11 @@ def _parser(plain_text: Callable[[str], str]) -> MarkdownIt:
     return parser
 
 
+def inline_html(markdown: str) -> str:
+    """One line of Markdown, sanitised."""
+    return _CLEANER.clean(_parser(str).renderInline(markdown.replace(OPEN, "")))
+
+
 def _take_anchor(heading: Any, plain_text: Callable[[str], str]) -> str:
     """The `{#id}` that ends a heading, which is removed from its text; or else an id made from its words."""
     last = heading.children[-1]

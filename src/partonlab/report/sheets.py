@@ -91,12 +91,12 @@ def _extent(shown_rows: range, rows: int, columns: int) -> str:
     return f"Showing {' and '.join(parts)}." if parts else ""
 
 
-def _rows_to_show(labels: "pd.DataFrame") -> range:
+def _rows_to_show(labels: "pd.DataFrame", most: int) -> range:
     """The first rows; but of a scan over x, say, rows spread over all of it."""
     is_scan = labels.shape[1] > 0 and labels.dtypes.iloc[-1].kind == "f"
-    if is_scan and len(labels) > SHOWN_ROWS:
-        return range(0, len(labels), math.ceil(len(labels) / SHOWN_ROWS))
-    return range(min(len(labels), SHOWN_ROWS))
+    if is_scan and len(labels) > most:
+        return range(0, len(labels), math.ceil(len(labels) / most))
+    return range(min(len(labels), most))
 
 
 def _column(shown: Label | Number, rows: Sequence[dict[str, Any] | None], heading: str, group: str = "") -> Column:
@@ -117,9 +117,9 @@ def _plain_heading(name: Any) -> str:
     return text if "$" in text else text.replace("_", " ")
 
 
-def plain_sheets(frame: "pd.DataFrame", label_count: int) -> tuple[list[Sheet], str]:
+def plain_sheets(frame: "pd.DataFrame", label_count: int, most_rows: int) -> tuple[list[Sheet], str]:
     """A frame as it is, and what was left out. Its first `label_count` columns say what a row is about."""
-    shown = frame.iloc[:SHOWN_ROWS, :SHOWN_COLUMNS]
+    shown = frame.iloc[:most_rows, :SHOWN_COLUMNS]
     columns = []
     for name, series in shown.items():
         # The last level of a column's name is its heading, and any others are that of its group.
@@ -130,16 +130,18 @@ def plain_sheets(frame: "pd.DataFrame", label_count: int) -> tuple[list[Sheet], 
     return _folded(columns[:label_count], columns[label_count:]), _extent(range(len(shown)), *frame.shape)
 
 
-def _list_sheets(frame: "pd.DataFrame", show: list[Label | Number]) -> tuple[list[Sheet], str]:
+def _list_sheets(frame: "pd.DataFrame", show: list[Label | Number], most_rows: int) -> tuple[list[Sheet], str]:
     """One row of the frame to a row of the page."""
     label_count = next((position for position, shown in enumerate(show) if isinstance(shown, Number)), 1)
-    positions = _rows_to_show(frame[[shown.column for shown in show[:label_count]]])
+    positions = _rows_to_show(frame[[shown.column for shown in show[:label_count]]], most_rows)
     rows = _records(frame.iloc[list(positions)])
     columns = [_column(shown, rows, shown.heading) for shown in show[:SHOWN_COLUMNS]]
     return _folded(columns[:label_count], columns[label_count:]), _extent(positions, len(frame), len(show))
 
 
-def _grid_sheets(frame: "pd.DataFrame", show: list[Label | Number], across: Label) -> tuple[list[Sheet], str]:
+def _grid_sheets(
+    frame: "pd.DataFrame", show: list[Label | Number], across: Label, most_rows: int
+) -> tuple[list[Sheet], str]:
     """One row for each value of the labels, and the numbers once for each value of `across`."""
     labels = [shown for shown in show if isinstance(shown, Label) and shown.column != across.column]
     results = [shown for shown in show if isinstance(shown, Number)]
@@ -158,7 +160,7 @@ def _grid_sheets(frame: "pd.DataFrame", show: list[Label | Number], across: Labe
     row_starts = frame.groupby(row_of).head(1)
     column_starts = frame.groupby(column_of).head(1)
 
-    positions = _rows_to_show(row_starts[[label.column for label in labels]])
+    positions = _rows_to_show(row_starts[[label.column for label in labels]], most_rows)
     label_rows = _records(row_starts.iloc[list(positions)])
     columns = []
     for number, start in enumerate(_records(column_starts.head(SHOWN_COLUMNS))):
@@ -175,9 +177,9 @@ def _grid_sheets(frame: "pd.DataFrame", show: list[Label | Number], across: Labe
     return _folded(label_columns, columns[:SHOWN_COLUMNS]), extent
 
 
-def laid_out_sheets(frame: "pd.DataFrame", layout: TableLayout) -> tuple[list[Sheet], str]:
+def laid_out_sheets(frame: "pd.DataFrame", layout: TableLayout, most_rows: int) -> tuple[list[Sheet], str]:
     """A frame as its provider wants it shown, and what was left out."""
     show = [shown for shown in layout.show if shown.column in frame]
     if layout.across is None or layout.across.column not in frame:
-        return _list_sheets(frame, show)
-    return _grid_sheets(frame, show, layout.across)
+        return _list_sheets(frame, show, most_rows)
+    return _grid_sheets(frame, show, layout.across, most_rows)

@@ -9,6 +9,7 @@ from partonlab.actions.writing import Destination
 from partonlab.engine.graph import Graph, Task
 from partonlab.engine.planning import Planner, Slot
 from partonlab.engine.scope import Scope
+from partonlab.engine.template import Caveats
 from partonlab.errors import InputError
 from partonlab.measurements.measurement import Measurement
 from partonlab.methods.averages import RATIO_KEY, WARNING, correlated_parts, written_correlated_parts
@@ -42,7 +43,7 @@ def _written_warnings(sets: Sequence[PdfSet]) -> list[str]:
     warnings = []
     for pdf in parts.values():
         ratios = "; ".join(map(str, pdf.info[RATIO_KEY]))
-        warnings.append(f"{pdf.name} holds {WARNING}. Its σ over the PDF4LHC one: {ratios}.")
+        warnings.append(f"{pdf.label} holds {WARNING}. Its σ over the PDF4LHC one: {ratios}.")
     return warnings
 
 
@@ -87,23 +88,35 @@ def positivity_tasks(graph: Graph, scope: Scope) -> list[Task]:
     return list(dict.fromkeys(found))
 
 
+def negativity_notice(labels: list[str], notes: list[list[Note]]) -> list[Note]:
+    """One warning for all the written sets whose centre is negative somewhere."""
+    negative = [(label, own[0]) for label, own in zip(labels, notes, strict=True) if own]
+    if len(negative) < 2:
+        return [note for _, note in negative]
+    (_, first), *others = negative
+    return [Note(f"{first.text} In places so is that of: {'; '.join(label for label, _ in others)}.", is_warning=True)]
+
+
 def _add_opening_notices(planner: Planner, scope: Scope, tasks: Sequence[Task]) -> None:
-    """The notices that come before the template's first line."""
+    """The notices that stand at the template's first {@caveats@}, or else before its first line."""
     first_notice = len(planner.outline)
 
     def add(function: Callable[..., list[Note]], *subject: str, **arguments: Any) -> None:
         task = planner.graph.add(function.__name__, function, arguments, scope, None)
         planner.add_slot(task, [*subject, task.name])
 
-    for task in positivity_tasks(planner.graph, scope):
-        planner.add_slot(task, [task.arguments["pdf"].name, task.name])
+    positivity = positivity_tasks(planner.graph, scope)
+    if positivity:
+        add(negativity_notice, labels=[task.arguments["pdf"].label for task in positivity], notes=positivity)
     unannounced = _unannounced_pairs(tasks)
     if unannounced:
         add(pairing_notes, pairs=unannounced)
-    planner.outline += [Slot(note, "") for note in _input_notices(tasks)]
+    planner.outline += [Slot(note) for note in _input_notices(tasks)]
     for pdf in _with_notices(sets_of(tasks)):
         add(method_notices, pdf.name, sets=[pdf])
-    planner.outline[:] = planner.outline[first_notice:] + planner.outline[:first_notice]
+    template, notices = planner.outline[:first_notice], planner.outline[first_notice:]
+    place = template.index(Caveats()) if Caveats() in template else 0
+    planner.outline = template[:place] + notices + template[place:]
 
 
 def add_notices(planner: Planner, scope: Scope) -> None:
@@ -117,7 +130,7 @@ def add_notices(planner: Planner, scope: Scope) -> None:
     written = _written_warnings(sets)
     if combined or written:
         planner.outline.append("\n\n# Correlated combinations in this report\n\n")
-    planner.outline += [Slot(Note(text, is_warning=True), "") for text in written]
+    planner.outline += [Slot(Note(text, is_warning=True)) for text in written]
     notice = correlated_combination_notice
     for pdf in combined.values():
         task = graph.add(notice.__name__, notice, {"combination": pdf}, scope, None)
@@ -126,7 +139,7 @@ def add_notices(planner: Planner, scope: Scope) -> None:
     readings = _readings(tasks)
     if readings:
         planner.outline.append("\n\n# How the data were read\n\n")
-    planner.outline += [Slot(Note(text), "") for text in readings]
+    planner.outline += [Slot(Note(text)) for text in readings]
 
 
 def warnings_of(tasks: Sequence[Task]) -> list[str]:

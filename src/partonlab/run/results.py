@@ -13,11 +13,14 @@ import numpy as np
 import pandas as pd
 
 from partonlab.engine.graph import Task
-from partonlab.engine.planning import Slot
+from partonlab.engine.planning import Link, Part, Planner, Slot
 from partonlab.engine.scheduling import Drawing
+from partonlab.errors import InputError
 from partonlab.plots.description import Description
-from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text
+from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text, headings_of, sheets_of
+from partonlab.report.latex import table_file, values_file
 from partonlab.report.text import as_file_name, first_free, format_value
+from partonlab.report.values import Value
 from partonlab.run.figures import Look, rendered, stamped
 from partonlab.run.output import OutputFolder, set_entry
 from partonlab.run.tasks import uses_toys
@@ -26,6 +29,7 @@ from partonlab.sets.lhapdf.writing import WrittenSet
 log = logging.getLogger(__name__)
 
 _SUFFIX_LENGTH = 40  # in a file's name
+_LATEX_ROWS = 200  # a longer table is cut short, as on the page
 _DIGITS = 10  # of a number that a tag shows
 
 
@@ -124,6 +128,8 @@ def _prose(item: Any) -> Block:
         return _written_note(item)
     if item is None:
         return ""
+    if isinstance(item, Value):
+        return Text(item.text)
     if isinstance(item, Note | str):
         return item
     if hasattr(item, "as_markdown"):
@@ -134,8 +140,8 @@ def _prose(item: Any) -> Block:
 def _is_note(item: Any) -> bool:
     """Whether it is shown as text, and no other kind of result."""
     shown, _ = _with_suffix(item)
-    is_other = isinstance(shown, str | numbers.Number | WrittenSet | Description | FigureBlock) or _is_table(shown)
-    return shown is not None and not is_other
+    is_other = isinstance(shown, str | numbers.Number | Value | WrittenSet | Description | FigureBlock)
+    return shown is not None and not is_other and not _is_table(shown)
 
 
 def _text_of(block: Block) -> str:
@@ -155,12 +161,12 @@ def _known_value(value: Any) -> Block:
 class Presenter:
     """Takes results as they come, writes their files, and in the end fills the outline with their blocks."""
 
-    def __init__(self, output: OutputFolder, look: Look, outline: list[str | Slot]) -> None:
+    def __init__(self, output: OutputFolder, look: Look, planner: Planner) -> None:
         self._output = output
         self._look = look
-        self._outline = outline
-        slots = [part for part in outline if isinstance(part, Slot)]
-        self.stems = {slot.value: slot.stem for slot in slots if isinstance(slot.value, Task)}
+        self._planner = planner
+        self.stems = {task: planner.stems[task] for task in planner.shown()}
+        self._macros: list[Value] = []
         self._blocks: dict[Task, list[Block]] = {}
         self._warned: set[str] = set()
         self.results: dict[Result, Task] = {}  # with the task behind each
@@ -175,6 +181,9 @@ class Presenter:
         if task not in self.stems:
             return
         yield from self._present(task, items)
+        if isinstance(result, Value):
+            self._keep(Result(ResultKind.VALUE, self.stems[task]), task, [result.cells])
+            self._macros += [result] if result.macro else []
         values = [item for item in items if isinstance(item, str | numbers.Number)]
         if values:
             self._keep(Result(ResultKind.VALUE, self.stems[task]), task, {"value": values})
@@ -191,6 +200,7 @@ class Presenter:
         self._blocks[task] = blocks
         is_toy = uses_toys(task)
         taken: set[str] = set()
+        has_exact_name = task in self._planner.exactly_named and len(items) == 1
         for item, suffix in map(_with_suffix, items):
             if not isinstance(item, Description | FigureBlock) and not _is_table(item):
                 if blocks:
@@ -198,7 +208,9 @@ class Presenter:
                 blocks.append(_prose(item))
                 continue
 
-            base = "_".join(filter(None, [self.stems[task], as_file_name(suffix, _SUFFIX_LENGTH)]))
+            base = "_".join(
+                filter(None, [self.stems[task], "" if has_exact_name else as_file_name(suffix, _SUFFIX_LENGTH)])
+            )
             name = first_free(base, lambda candidate: candidate.lower() in taken)
             taken.add(name.lower())
             if _is_table(item):
@@ -218,8 +230,11 @@ class Presenter:
     def _table(self, name: str, item: Any, is_toy: bool) -> TableBlock:
         frame = _array_table(item) if isinstance(item, np.ndarray) else pd.DataFrame(item)
         frame.attrs = getattr(item, "attrs", {})
-        table = TableBlock.of(name, frame, "Toy fits." if is_toy else "")
+        remark = "Toy fits." if is_toy else ""
+        table = TableBlock.of(name, frame, remark)
+        sheets, extent = sheets_of(frame, _LATEX_ROWS) if table.extent else (table.sheets, "")
         self._output.write(f"tables/{name}.csv", table.csv)
+        self._output.write(f"tables/{name}.tex", table_file(sheets, f"{extent} {remark}".strip()))
         return table
 
     def _place_figure(self, blocks: list[Block], position: int, figure: FigureBlock) -> None:
@@ -233,18 +248,36 @@ class Presenter:
         kept = {kind: content if kind in ("png", "csv") else b"" for kind, content in figure.files.items()}
         blocks[position] = replace(figure, files=kept)
 
-    def _blocks_of(self, part: str | Slot) -> list[Block]:
-        if isinstance(part, str):
-            return [part]
-        if isinstance(part.value, Task):
-            return self._blocks[part.value]
-        return [_known_value(part.value)]
+    def _blocks_of(self, part: Part) -> list[Block]:
+        if not isinstance(part, Slot):
+            return [part] if isinstance(part, str) else []
+        if not isinstance(part.value, Task):
+            return [_known_value(part.value)]
+        return [
+            replace(block, own_caption=part.caption) if isinstance(block, FigureBlock | TableBlock) else block
+            for block in self._blocks[part.value]
+        ]
+
+    def _linked(self, link: Link, headings: Mapping[str, str]) -> str:
+        """Markdown such as [Figure 2](#gluon), or for several figures of one name [Figures 2–4](#gluon_g)."""
+        name = next(name for name in link.names if name in self._planner.named)
+        blocks = self._blocks.get(self._planner.named[name], [])
+        targets = [block.name for block in blocks if isinstance(block, FigureBlock | TableBlock)]
+        if not targets:
+            raise InputError(f"'{name}' gives no figure or table of its own to refer to.", where=link.where)
+        word, first = headings[targets[0]].split()
+        *_, last = (headings[target].split()[1] for target in targets if headings[target].startswith(word))
+        return f"[{word} {first}](#{targets[0]})" if first == last else f"[{word}s {first}–{last}](#{targets[0]})"
 
     def blocks(self) -> list[Block]:
-        """The whole report, once every task has finished. Call it once."""
+        """The whole report, once every task has finished. Call it once: it also writes values.tex."""
+        if self._macros:
+            self._output.write("values.tex", values_file(self._macros))
+        outline = self._planner.outline
+        headings = headings_of([block for part in outline for block in self._blocks_of(part)])
         found: list[Block] = []
-        for part in self._outline:
-            for block in self._blocks_of(part):
+        for part in outline:
+            for block in [self._linked(part, headings)] if isinstance(part, Link) else self._blocks_of(part):
                 if isinstance(block, FigureBlock):
                     _drop_space_after_figure(found)
                 found.append(block)

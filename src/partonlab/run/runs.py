@@ -21,14 +21,15 @@ from partonlab.engine.registry import Registry, load_providers
 from partonlab.engine.runcard import parse_yaml
 from partonlab.engine.scheduling import Drawing, InlineExecutor, Workers, dask_workers, execute, filled, local_workers
 from partonlab.engine.scope import Defaults, Scope
-from partonlab.engine.template import Templates
-from partonlab.errors import InputError, located, place
-from partonlab.files import joint_checksum
+from partonlab.engine.template import Loop, Tag, Templates
+from partonlab.errors import InputError, Mistakes, located, place
+from partonlab.files import InputFiles, joint_checksum
 from partonlab.methods.searches import collect_searches
 from partonlab.plots.description import Description
 from partonlab.plots.styles import styled
 from partonlab.report.blocks import Block, Note, Report
 from partonlab.report.front_matter import report_of
+from partonlab.run.carrying import carried_among
 from partonlab.run.figures import (
     FigureAction,
     Look,
@@ -39,6 +40,7 @@ from partonlab.run.figures import (
     saved_if_figure,
     stamped,
 )
+from partonlab.run.memory import Memory
 from partonlab.run.notices import add_notices, positivity_tasks, warnings_of
 from partonlab.run.output import OutputFolder, set_entry
 from partonlab.run.progress import ReportProgress, progress_display
@@ -62,13 +64,16 @@ class Extensions:
 
     names: tuple[str, ...]  # without their folders, for the archive
     registry: Registry
+    files: dict[str, InputFiles]  # the source of each that has one, by its name
 
     @staticmethod
     def load(providers: Sequence[str | ModuleType]) -> "Extensions":
         """From Python files, the names of modules, or modules."""
         modules = [load_providers(entry) if isinstance(entry, str) else entry for entry in providers]
         names = [Path(entry).name if isinstance(entry, str) else entry.__name__ for entry in providers]
-        return Extensions(tuple(names), REGISTRY.extended(modules))
+        sources = {name: getattr(module, "__file__", None) for name, module in zip(names, modules, strict=True)}
+        files = {name: InputFiles("file", name, {name: Path(path)}) for name, path in sources.items() if path}
+        return Extensions(tuple(names), REGISTRY.extended(modules), files)
 
 
 @dataclass(frozen=True)
@@ -80,6 +85,7 @@ class Setup:
     extensions: Extensions
     defaults: Defaults = field(default_factory=Defaults)
     locks: Locks = field(default_factory=Locks)
+    memory: Memory | None = None
 
 
 @dataclass(frozen=True)
@@ -151,12 +157,22 @@ class Run:
             setup.finder, self.output, methods_for(self.registry), observable_kinds_for(self.registry)
         )
         self.searches: list[Search] = []
+        self.known: dict[Task, Any] | None = {}  # from the setup's memory; None if that cannot serve this run
         # The revision of each method behind the sets that a task was given or made itself.
         self.methods: dict[Task, dict[str, int]] = {}
 
-    def scope_of(self, runcard: dict[str, Any]) -> Scope:
-        """The outermost namespace of a runcard, with every key parsed."""
-        return Scope.of(runcard, self.registry, self.setup.defaults, self.context)
+    def scope_of(self, runcard: dict[str, Any], tags: Sequence[Tag | Loop]) -> Scope:
+        """The outermost namespace of a runcard, with every name checked, every key parsed and every input found."""
+        mistakes = Mistakes()
+        validation.check_names(runcard, tags, self.registry, mistakes)
+        with mistakes.noted():
+            scope = Scope.of(runcard, self.registry, self.setup.defaults, self.context, mistakes)
+            self._locate_inputs(scope, mistakes)
+        mistakes.raise_any()
+        return scope
+
+    def _locate_inputs(self, scope: Scope, mistakes: Mistakes) -> None:
+        """One action opens only the inputs that it needs, so by default none is looked for."""
 
     def accept(self, graph: Graph, also_written: Sequence[str] = ()) -> None:
         """Take on a graph of tasks, unless what it writes would replace an input or a file that is not ours."""
@@ -164,10 +180,10 @@ class Run:
         self.tasks = list(graph.tasks.values())
         self.written = [*also_written, *written_by(self.tasks)]
         if self.written:
-            self.output.protect(self._input_paths())
+            self.output.protect(self.input_paths())
             self.output.require_replaceable(self.written)
 
-    def _input_paths(self) -> set[Path]:
+    def input_paths(self) -> set[Path]:
         paths = {path for files in self.setup.finder.inputs() for path in files.paths.values()}
         # Sets handed over as objects are inputs too, although the finder never saw them.
         for pdf in sets_of(self.tasks):
@@ -182,6 +198,7 @@ class Run:
         report_progress: ReportProgress = lambda *_: None,
     ) -> None:
         """Carry out every task. `finished` gets each result, and answers with the figures to draw."""
+        memory = self.setup.memory
 
         def take(task: Task, done: _Done) -> Iterable[Drawing]:
             self.searches += done.searches
@@ -190,13 +207,21 @@ class Run:
             for item in as_list(done.result):
                 if isinstance(item, WrittenSet):
                     self._adopt(item)
-            return finished(task, done.result)
+            if memory is None:
+                return finished(task, done.result)
+            memory.keep(task, done)
+            if done.searches:
+                memory.note_search(task)
+            return memory.still_to_draw(finished(task, done.result))
 
         call = partial(_call_provider, self.setup.look, self.setup.locks)
         try:
-            execute(self.graph, workers, call, take, report_progress)
+            execute(self.graph, workers, call, take, report_progress, self.known)
         finally:
-            self.searches += collect_searches(self.setup.locks)  # any that the checks made in this process
+            others = collect_searches(self.setup.locks)  # any that the checks, or a task that failed, made here
+            self.searches += others
+            if others and memory:
+                memory.note_search(None)
 
     def _adopt(self, written: WrittenSet) -> None:
         """Take a set that a task wrote into the output folder's care."""
@@ -209,38 +234,44 @@ class ReportRun(Run):
     """`computed` gives the report."""
 
     def __init__(self, runcard: Runcard, setup: Setup, output: OutputFolder) -> None:
-        locks = replace(setup.locks, run=uuid.uuid4().hex)
+        locks = replace(setup.locks, run=setup.memory.run if setup.memory else uuid.uuid4().hex)
         super().__init__(replace(setup, locks=locks), output)
         self.runcard = runcard
         self.planner = Planner(runcard.templates)
         keys = parse_yaml(runcard.text, runcard.name)
         with located(runcard.name), under(locks):
-            self._check_names(keys)
-            scope = self.scope_of(keys)
+            scope = self.scope_of(keys, self._tags(keys))
             self._plan(keys, scope)
+            with located(scope.where("carry")):
+                offered = {each.request: each for each in setup.finder.inputs()} | setup.extensions.files
+                self.carried = {*runcard.carried, *carried_among(offered, scope["carry"])}
         unused = validation.unused_keys(keys, scope.session.used | {"actions_"}, self.registry)
         palette, about_colours = palette_of(list(self.planner.graph.tasks.values()))
         for warning in dict.fromkeys([*unused, *self.planner.warnings, *about_colours]):
             log.warning(warning)
         self.accept(self.planner.graph, _ALWAYS_WRITTEN)
-        self.presenter = Presenter(output, replace(setup.look, palette=palette), self.planner.outline)
+        if setup.memory:
+            self.known = setup.memory.recall(self.tasks)
+        self.presenter = Presenter(output, replace(setup.look, palette=palette), self.planner)
 
-    def _check_names(self, keys: Any) -> None:
-        """The checks that open no input. A runcard that does not say what to do gets the default template."""
+    def _locate_inputs(self, scope: Scope, mistakes: Mistakes) -> None:
+        self.context.locate_inputs(scope, mistakes)
+
+    def _tags(self, keys: Any) -> list[Tag | Loop]:
+        """All that its templates and actions hold. A runcard that does not say what to do gets the default template."""
         if not isinstance(keys, dict):
             raise InputError("A runcard is a list of `key: value` lines. `partonlab example` gives some to start from.")
         if not {"template", "template_text", "actions_"} & keys.keys():
             keys["template"] = self.setup.defaults.get("template", default_template(keys))
         if keys.get("template", "") is None:
             validation.drop_definitions(keys, [], self.registry)
-            validation.check_names(keys, [], self.registry)
+            self.scope_of(keys, [])  # a misspelled key is the likelier cause
             raise InputError("There is nothing to do: give a `template`, a `template_text` or `actions_`.")
         tags = all_tags(keys, self.registry, self.runcard.templates)
         validation.drop_definitions(keys, tags, self.registry)
-        validation.check_names(keys, tags, self.registry)
+        return tags
 
     def _plan(self, keys: dict[str, Any], scope: Scope) -> None:
-        self.context.locate_inputs(scope)
         self._meta = scope["meta"]
         defaults = self.setup.defaults
         actions = keys["actions_"] if "actions_" in keys else defaults.get("actions_", ["report(main=True)"])
@@ -290,8 +321,7 @@ class ActionRun(Run):
         self._action = action
         self._axes = keys.get("ax")  # of the user's own figure; it is no key of runcards
         runcard = _copied({key: value for key, value in keys.items() if key != "ax"})
-        validation.check_names(runcard, [], self.registry)
-        scope = self.scope_of(runcard)
+        scope = self.scope_of(runcard, [])
         graph = Graph()
         self._target = graph.resolve(action, scope, None)
         self._unused = [key for key in runcard if key not in scope.session.used]

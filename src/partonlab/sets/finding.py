@@ -20,6 +20,7 @@ import yaml
 from partonlab.errors import InputError, did_you_mean, nearest
 from partonlab.files import InputFiles, expanded
 from partonlab.sets.base import PdfSet
+from partonlab.sets.fits.logs import fit_logs
 from partonlab.sets.fits.unevolved import UnevolvedFit
 from partonlab.sets.lhapdf.grid_set import GridSet
 from partonlab.sets.stored import StoredSet
@@ -102,6 +103,7 @@ class Finder:
     fits_toys: bool = True  # if not, as in a dry run, the outline stands in for a toy that is not made yet
     _opened: dict[tuple[str, str], StoredSet] = field(default_factory=dict)
     _files: dict[str, InputFiles] = field(default_factory=dict)
+    _logs: dict[str, InputFiles] = field(default_factory=dict)
 
     def _searched(self, kind: str) -> list[Path]:
         """The folders in which a "set" or a "file" is looked for, in order."""
@@ -165,10 +167,16 @@ class Finder:
             self._files[request] = InputFiles("file", request, paths, self.hashing)
         return self._files[request]
 
+    def open_logs(self, fit: InputFiles) -> InputFiles:
+        """Those of the fit that has these files. Few reports need them, so they are an input of their own."""
+        if fit.request not in self._logs:
+            self._logs[fit.request] = fit_logs(fit)
+        return self._logs[fit.request]
+
     def inputs(self) -> list[InputFiles]:
         """All that has been opened."""
         found = {request: pdf.files for (request, _), pdf in self._opened.items()} | self._files
-        return [found[request] for request in sorted(found)]
+        return [found[request] for request in sorted(found)] + [logs for logs in self._logs.values() if logs.paths]
 
 
 # --- Fetching a named set from LHAPDF's servers, through lhapdf-management.

@@ -181,8 +181,8 @@ class Compression(Method):
         if shortfall is None or shortfall.mean() < _NOTICEABLE_ASYMMETRY:
             return []
         return [
-            f"{pdf.name} is symmetric and {prior.name} is not. Its σ follows the symmetric formula, which for "
-            f"{prior.name} is {shortfall.mean():.0%} on average, and at worst {shortfall.max():.0%}, below the mean "
+            f"{pdf.label} is symmetric and {prior.label} is not. Its σ follows the symmetric formula, which for "
+            f"{prior.label} is {shortfall.mean():.0%} on average, and at worst {shortfall.max():.0%}, below the mean "
             "of the errors up and down that LHAPDF quotes."
         ]
 
@@ -251,4 +251,4 @@ class HessianReduction(Compression, LinearMethod):
 
     def notices(self, pdf: DerivedSet) -> list[str]:
         shift = self.centre_shift(pdf)
-        return super().notices(pdf) + ([] if shift is None else [shift.sentence(pdf.name)])
+        return super().notices(pdf) + ([] if shift is None else [shift.sentence(pdf.label)])

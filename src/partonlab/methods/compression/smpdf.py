@@ -650,7 +650,7 @@ class Smpdf(HessianReduction):
         definition = pdf.definition
         ratios = "and of ratios of bins" if definition["algorithm"] == "minimal" else "but not of ratios of bins,"
         sentence = (
-            f"{pdf.name} is valid only for: {'; '.join(_names(definition))}. It keeps the σ of their bins {ratios} "
+            f"{pdf.label} is valid only for: {'; '.join(_names(definition))}. It keeps the σ of their bins {ratios} "
             f"within {100 * definition['tolerance']:g}%. For anything else its uncertainty is too small."
         )
         tables = [observable.label for observable in definition["observables"] if observable.is_tabulated]

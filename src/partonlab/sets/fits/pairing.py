@@ -19,7 +19,7 @@ from partonlab.arrays import Array, columns
 from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.sets.base import PdfSet
-from partonlab.sets.fits.provenance import FIT_RUNCARD, summary
+from partonlab.sets.fits.provenance import FIT_RUNCARD, fit_runcard, methodology_differences, shared_seeds
 from partonlab.sets.lhapdf.interpolation import Domain
 from partonlab.spreadsheet import read_sheet
 from partonlab.statistics.alignment import Stretch, shifted_stretch
@@ -444,16 +444,8 @@ class Pairing:
         """What any two of the fits share beyond their data, by n3fit's keys; None if that is not recorded."""
         if len({pdf.fingerprint for pdf in self.sets}) < len(self.sets):
             return ["the same set"]
-        # A fit that starts from the weights of another has those in common with it.
-        seeds = [
-            pdf.provenance.seeds | {f"load_weights_from_fit={summary(pdf.name)}"}
-            for pdf in self.sets
-            if pdf.provenance and pdf.provenance.seeds
-        ]
-        if len(seeds) < len(self.sets):
-            return None
-        loaded = {seed for pdf in self.sets if pdf.provenance for seed in pdf.provenance.seeds}
-        return sorted({seed.partition("=")[0] for a, b in combinations(seeds, 2) for seed in a & b & loaded})
+        fits = [(pdf.name, pdf.provenance) for pdf in self.sets if pdf.provenance and pdf.provenance.seeds]
+        return shared_seeds(fits) if len(fits) == len(self.sets) else None
 
     def warnings(self) -> list[str]:
         """What a reader must know before trusting results from this pairing."""
@@ -508,7 +500,14 @@ class Pairing:
         records = [pdf.provenance for pdf in self.sets if pdf.provenance]
         if len(records) < len(self.sets):
             return "nothing records how they were fitted"
-        return None if all(record.has_methodology_of(records[0]) for record in records) else "their settings differ"
+        other = next(
+            (pdf for pdf in self.sets if pdf.provenance and not pdf.provenance.has_methodology_of(records[0])), None
+        )
+        if other is None:
+            return None
+        cards = [card for pdf in (self.sets[0], other) if (card := fit_runcard(pdf.files))]
+        differences = methodology_differences(*cards) if len(cards) == 2 else []
+        return f"their settings differ in {', '.join(differences)}" if differences else "their settings differ"
 
     def why_not_refits(self) -> str | None:
         """What shows that these are not independent fits of one methodology to the same data."""

@@ -2,8 +2,9 @@
 
 import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, TypeAlias
 
 from ruamel.yaml import YAML
@@ -236,11 +237,23 @@ def is_decisive(key: str, ours: Settings, theirs: Settings) -> bool:
     return key in _DECISIVE
 
 
-def methodology(keys: Mapping[str, Any]) -> str:
-    """A hash that is equal for refits of one methodology."""
+def _methodology_parts(keys: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, list[str]], list[str]]:
+    """Its settings, its rules on positivity and integrability, and the kinds of starting point that it has."""
     chosen = {key: keys[key] for key in (*_METHODOLOGY, "datacuts.t0pdfset") if keys.get(key) is not None}
     starts = [key for key in ("load", "load_weights_from_fit", "fiatlux") if keys.get(key)]
-    return summary([_METHODOLOGY_DEFAULTS | chosen, _rules(keys, on_constraints=True), starts])
+    return _METHODOLOGY_DEFAULTS | chosen, _rules(keys, on_constraints=True), starts
+
+
+def methodology(keys: Mapping[str, Any]) -> str:
+    """A hash that is equal for refits of one methodology."""
+    return summary(list(_methodology_parts(keys)))
+
+
+def methodology_differences(*cards: Mapping[str, Any]) -> list[str]:
+    """The settings of their `methodology` in which two runcards differ."""
+    parts = [_methodology_parts(in_force(card)) for card in cards]
+    ours, theirs = (summaries(chosen | rules | dict.fromkeys(starts, "given")) for chosen, rules, starts in parts)
+    return [_worded(key, ours, theirs) for key in _differing_keys(ours, theirs)]
 
 
 def seeds(keys: Mapping[str, Any]) -> frozenset[str]:
@@ -372,6 +385,14 @@ class Provenance:
         return Provenance(_sorted(summaries(fingerprint)), seeds(keys), literal_methodology, resolved)
 
 
+def shared_seeds(fits: Sequence[tuple[str, Provenance]]) -> list[str]:
+    """What any two of these fits, each with its name, share beyond their data, by n3fit's keys."""
+    # A fit that starts from the weights of another has those in common with it.
+    with_own = [record.seeds | {f"load_weights_from_fit={summary(name)}"} for name, record in fits]
+    given = {seed for _, record in fits for seed in record.seeds}
+    return sorted({seed.partition("=")[0] for a, b in combinations(with_own, 2) for seed in a & b & given})
+
+
 def fit_provenance(files: InputFiles) -> Provenance | None:
     """That of an n3fit fit; None for any other set."""
     card = fit_runcard(files)
@@ -393,14 +414,14 @@ def _differing_keys(ours: Settings, theirs: Settings) -> list[str]:
     return [key for key in sorted(ours.keys() | theirs.keys()) if ours.get(key) != theirs.get(key)]
 
 
+def _worded(key: str, ours: Settings, theirs: Settings) -> str:
+    values = [ours.get(key, UNSET), theirs.get(key, UNSET)]
+    return key if any(value.startswith(HASHED) for value in values) else f"{key} ({' against '.join(values)})"
+
+
 def _differences(ours: Settings, theirs: Settings) -> list[Difference]:
-    found = []
-    for key in _differing_keys(ours, theirs):
-        values = [ours.get(key, UNSET), theirs.get(key, UNSET)]
-        is_hashed = any(value.startswith(HASHED) for value in values)
-        text = key if is_hashed else f"{key} ({' against '.join(values)})"
-        found.append(Difference(text, is_decisive(key, ours, theirs)))
-    return found
+    keys = _differing_keys(ours, theirs)
+    return [Difference(_worded(key, ours, theirs), is_decisive(key, ours, theirs)) for key in keys]
 
 
 def _sorted(found: Settings) -> Entries:
