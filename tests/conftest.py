@@ -79,6 +79,11 @@ def chromium():
     return shutil.which("chromium") or unavailable("chromium")
 
 
+@pytest.fixture(scope="session")
+def pdflatex():
+    return shutil.which("pdflatex") or unavailable("pdflatex")
+
+
 @pytest.fixture
 def fits():
     """Two paired fits, `a` and `b`, in the current folder. Each lost other replicas to postfit."""
@@ -97,7 +102,7 @@ def run(capsys):
 
     def command(*arguments):
         status = main(
-            [*map(str, arguments), *(() if arguments[0] in ("example", "unpack", "diff") else ("--jobs", "1"))]
+            [*map(str, arguments), *(() if arguments[0] in ("example", "unpack", "diff", "pair") else ("--jobs", "1"))]
         )
         printed = capsys.readouterr()
         return status, printed.out + printed.err

@@ -1,6 +1,7 @@
 """Every shipped runcard, run as a user would, and what it is meant to show."""
 
 import os
+import re
 import subprocess
 import sys
 from contextlib import suppress
@@ -13,6 +14,7 @@ import pytest
 from partonlab.api import API, InputError
 from partonlab.cli import EXAMPLES
 from partonlab.demo.fits import FITS
+from partonlab.report.blocks import flat_with_layout
 from partonlab.statistics.combination import union_moments
 
 INPUTS = ["NNPDF30_nlo_as_0118", "CT14nlo", "MMHT2014nlo68cl"]
@@ -59,6 +61,13 @@ def test_correlation_paper(example):
     assert (read("*sum_rule_violation_table").eval("sigma / inputs_sigma")[:3] > 100).all()
 
 
+def test_paper(example, run):
+    gluon = example("paper")("means").set_index(["pair", "flavour"]).loc["Efficient", "g"]
+    assert f"{gluon.mean_rho:.3f} ± {gluon.error:.3f}" in Path("output/index.md").read_text()
+    assert Path("output/values.tex").read_text().count("newcommand") == 3
+    assert "Reproduced: all 5 results." in run.command("rerun", "output/index.html")[1]
+
+
 def test_luminosities(example):
     combined = (
         example("luminosities")("lumi_gg_inputs_combined_predictions_table").groupby("method").sigma_over_pdf4lhc.mean()
@@ -68,7 +77,7 @@ def test_luminosities(example):
 
 def test_analysis(example):
     read = example("analysis")
-    assert 2 < read("nuisance_table").filter(like="shift_").shape[1] <= 8
+    assert 2 < read("nuisance_table").filter(like="shift_").shape[1] <= 12
     before, profiled, reweighted = read("both_ways_chi2_table").chi2
     assert profiled < before and reweighted == pytest.approx(profiled, abs=0.3)
     assert read("*sigma_reduction_table").largest_reduction.max() > 0.2
@@ -122,7 +131,9 @@ def test_pdf4lhc(example, data, lhapdf_set):
 
 
 def test_pdf4lhc15_family(example, data, lhapdf_set):
-    errors = example("pdf4lhc15_family")("fidelity_by_family_table")
+    read = example("pdf4lhc15_family")
+    assert "bad" not in set(read("fidelity_uses_table").grade)
+    errors = read("fidelity_by_family_table")
     assert errors[["combinations_rms", "luminosities_rms", "shapes_rms"]].max(axis=None) < 0.045
     for name in ("family_mc", "family_100", "family_30"):
         assert_lhapdf_agrees(Path("output/sets", name), lhapdf_set)
@@ -135,7 +146,9 @@ def test_pdf4lhc15_family(example, data, lhapdf_set):
 
 
 def test_release(example, lhapdf_set):
-    table = example("release")("bundled_predictions_table")
+    read = example("release")
+    assert "bad" not in set(read("fidelity_uses_table").grade)
+    table = read("bundled_predictions_table")
     for name, error_type in (("toy_mc_pdfas", "replicas+as"), ("toy_hessian_pdfas", "symmhessian+as")):
         library = lhapdf_set(Path("output/sets", name))
         members = library.mkPDFs()
@@ -157,13 +170,20 @@ def test_release(example, lhapdf_set):
 def test_observables(example, data):
     Path("grids").symlink_to(data / "grids")
     top = example("observables")("ATLAS_TTB_13TEV_TOT_predictions_table").set_index("set").central
-    assert top["prior"] == pytest.approx(top[1:].mean(), rel=0.005)
+    assert top["Combination"] == pytest.approx(top[1:].mean(), rel=0.005)
 
 
 def test_a_validphys_runcard_runs_unchanged(run, data, reference):
     status, printed = run.command(reference / "validphys_comparison.yaml", "--formats", "png")
     assert status == 0 and "warning" not in printed
     assert len(list(Path("output/figures").glob("*.png"))) == 34
+
+
+def undocumented_columns(frame, doc):
+    """Capitals stand for anything."""
+    names = re.findall(r"\w+", doc.partition("Columns:")[2])
+    patterns = [re.sub(r"(?<![a-z])[A-Z]+(?![a-z0-9])(?<!^Q)", ".+", name) for name in names]
+    return [name for name in flat_with_layout(frame)[0] if not any(re.fullmatch(each, name) for each in patterns)]
 
 
 def test_every_action_runs_on_its_defaults():
@@ -182,13 +202,16 @@ def test_every_action_runs_on_its_defaults():
     for name in [name for name in REGISTRY.actions if name.startswith("plot_") or name.endswith("_table")]:
         for kind_of_set in [{}, *({"pdf": pdf, "pdfs": [pdf]} for pdf in derived)]:
             with suppress(InputError):
-                assert API(name, **keys | kind_of_set) is not None
+                result = API(name, **keys | kind_of_set)
+                assert result is not None
+                if isinstance(result, pd.DataFrame):
+                    assert undocumented_columns(result, REGISTRY.actions[name].__doc__) == [], name
                 break
         else:
             refused.add(name)
     need_a_grid = {"scale_uncertainties_table", "plot_scale_uncertainties"}
     need_a_fit_runcard = {"effective_exponents_table", "previous_effective_exponents_table"}
-    assert refused == need_a_grid | need_a_fit_runcard
+    assert refused == need_a_grid | need_a_fit_runcard | {"fits_table"}
 
 
 @pytest.mark.parametrize("name", list(FITS)[:8])

@@ -158,7 +158,10 @@ def _away_from_thresholds(region: Window) -> Window:
 
 @revision(2)
 def combination_criteria_table(combination: DerivedSet, region: Window) -> pd.DataFrame:
-    """The inputs against the criteria of section 3.1 of the correlation paper."""
+    """The inputs against the criteria of section 3.1 of the correlation paper.
+
+    Columns: criterion, each SET, verdict.
+    """
     sources = combination.sources
     points = _away_from_thresholds(region).on([combination])
     rows = _header_rows(sources) + _agreement_rows(sources, points)
@@ -194,7 +197,10 @@ def _uncertainties(combination: DerivedSet, points: Points) -> tuple[Array, dict
 
 
 def combination_uncertainty_table(combination: DerivedSet, window: Window) -> pd.DataFrame:
-    """The combination's σ against that of the PDF4LHC combination of the same inputs (Eq. 20)."""
+    """The combination's σ against that of the PDF4LHC combination of the same inputs (Eq. 20).
+
+    Columns: flavour, x, sigma_pdf4lhc, sigma, ratio.
+    """
     points = window.on([combination])
     columns = {name: sigma.ravel() for name, sigma in _uncertainties(combination, points)[1].items()}
     columns["ratio"] = ratio(columns["sigma"], columns["sigma_pdf4lhc"])
@@ -261,7 +267,10 @@ def _weights(combination: DerivedSet, window: Window) -> tuple[Points, Array]:
 
 
 def combination_weights_table(combination: DerivedSet, window: Window) -> pd.DataFrame:
-    """The weight of each input: Eq. 22 for BLUE, and equal otherwise."""
+    """The weight of each input: Eq. 22 for BLUE, and equal otherwise.
+
+    Columns: flavour, x, weight_N_SET for each input.
+    """
     points, weights = _weights(combination, window)
     columns = {
         f"weight_{n}_{pdf.name}": own.ravel()
@@ -290,7 +299,10 @@ def plot_combination_weights(combination: DerivedSet, window: Window, axes: Axes
 def blue_variance_table(
     correlated_combination: DerivedSet, window: Window, blue_estimate: estimators.Blue
 ) -> pd.DataFrame:
-    """Eq. 23, which is fitted to the sample that it is evaluated on, beside a leave-one-out variance."""
+    """Eq. 23, which is fitted to the sample that it is evaluated on, beside a leave-one-out variance.
+
+    Columns: flavour, x, variance, cross_validated_variance.
+    """
     columns = {
         "variance": blue_estimate.variance.ravel(),
         "cross_validated_variance": blue_estimate.cross_validated_variance.ravel(),
@@ -332,7 +344,10 @@ def plot_blue_variance(
 
 
 def combination_scaling_table(correlated_combination: DerivedSet, region: Window) -> pd.DataFrame:
-    """How the σ of each method changes as more of the inputs are combined, relative to one input's."""
+    """How the σ of each method changes as more of the inputs are combined, relative to one input's.
+
+    Columns: sets, pdf4lhc, average, blue, blue_cross_validated.
+    """
     pairing = averages.pairing_of(correlated_combination.definition)
     require_enough_replicas(pairing)
     points = region.on(pairing.sets)
@@ -370,7 +385,10 @@ def plot_combination_scaling(combination_scaling_table: pd.DataFrame) -> Plot:
 
 
 def sum_rule_violation_table(combination: DerivedSet, whole_range: Window) -> pd.DataFrame:
-    """How far a combination is from the sum rules, beside how far its inputs are."""
+    """How far a combination is from the sum rules, beside how far its inputs are.
+
+    Columns: rule, violation, sigma, inputs_violation, inputs_sigma.
+    """
     q = whole_range.q
     extrapolate = whole_range.extrapolate
     xmin = integrals.lowest_x(combination, extrapolate)
@@ -455,7 +473,10 @@ def combined_predictions_table(
     combined_pairing: Pairing | None,
     extrapolate: bool,
 ) -> pd.DataFrame:
-    """The sets' predictions combined bin by bin: as PDF4LHC, and by the other `methods`."""
+    """The sets' predictions combined bin by bin: as PDF4LHC, and by the other `methods`.
+
+    Columns: method, bin and its VARIABLES, central, sigma, sigma_over_pdf4lhc.
+    """
     observable, values = observable.for_sets(pdfs, extrapolate)
     found = _combined(values, pdfs, combination_methods, combined_pairing)
     _, union_sigma = found[_UNION.name]

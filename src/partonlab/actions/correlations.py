@@ -134,7 +134,10 @@ s_correlations = collect("s_correlation", ("pairs",))
 
 
 def s_correlation_table(s_correlation: CorrelationGrid) -> pd.DataFrame:
-    """The correlation of each flavour between two fits (Eq. 13), with its 1σ bootstrap error."""
+    """The correlation of each flavour between two fits (Eq. 13), with its 1σ bootstrap error.
+
+    Columns: flavour, x, rho, rho_error, replicas.
+    """
     caption = f"S-correlation of {s_correlation.label} at {s_correlation.points.q:g} GeV, with its 1σ bootstrap error."
     points = s_correlation.points
     columns = points.index_columns() | s_correlation.columns()
@@ -159,7 +162,10 @@ def plot_s_correlations(s_correlations: list[CorrelationGrid], axes: Axes) -> li
 
 
 def bootstrap_check_table(s_correlations: list[CorrelationGrid]) -> pd.DataFrame:
-    """The paper's check that the 2σ band agrees with the 95% interval of the resamples."""
+    """The paper's check that the 2σ band agrees with the 95% interval of the resamples.
+
+    Columns: pair, flavour, lowest, median, highest.
+    """
     rows = []
     for grid in s_correlations:
         for flavour, ratios in zip(grid.points.flavours, grid.band_over_interval(), strict=True):
@@ -297,7 +303,10 @@ def _two_flavour_plots(
 
 
 def cross_correlation_table(cross_correlation: CorrelationGrid, flavour_pairs: list[list[Flavour]]) -> pd.DataFrame:
-    """The correlation of one flavour of the first fit with another of the second (Eq. 6)."""
+    """The correlation of one flavour of the first fit with another of the second (Eq. 6).
+
+    Columns: flavour_a, flavour_b, x, rho, rho_error, replicas.
+    """
     return _two_flavour_table(cross_correlation, flavour_pairs, "Cross-correlation")
 
 
@@ -311,7 +320,10 @@ def plot_cross_correlations(
 
 
 def f_correlation_table(f_correlation: CorrelationGrid, flavour_pairs: list[list[Flavour]]) -> pd.DataFrame:
-    """The correlation between two flavours of one set (Eq. 2). A Hessian set's has no sampling error: NaN."""
+    """The correlation between two flavours of one set (Eq. 2). A Hessian set's has no sampling error: NaN.
+
+    Columns: flavour_a, flavour_b, x, rho, rho_error, replicas.
+    """
     return _two_flavour_table(f_correlation, flavour_pairs, "F-correlation")
 
 
@@ -369,7 +381,10 @@ def _framed(matrix: Array, points: Points, caption: str) -> pd.DataFrame:
 
 
 def s_correlation_matrix_table(pair: Pairing, matrix_window: Window) -> pd.DataFrame:
-    """Every flavour and x of the first fit (rows) against every flavour and x of the second."""
+    """Every flavour and x of the first fit (rows) against every flavour and x of the second.
+
+    Columns: flavour, x, and one for each FLAVOUR and x.
+    """
     points = matrix_window.on(pair.sets)
     return _framed(_between(pair, points), points, f"Correlations between the fits of {pair.label}")
 
@@ -383,7 +398,10 @@ def plot_s_correlation_matrix(pair: Pairing, window: Window, matrix_size: int) -
 
 
 def f_correlation_matrix_table(uncertain_pdf: PdfSet, matrix_window: Window) -> pd.DataFrame:
-    """Every flavour and x of one set against every other."""
+    """Every flavour and x of one set against every other.
+
+    Columns: flavour, x, and one for each FLAVOUR and x.
+    """
     points = matrix_window.on([uncertain_pdf])
     return _framed(_within(uncertain_pdf, points), points, f"Correlations within {uncertain_pdf.label}")
 
@@ -415,7 +433,10 @@ def _averages(
 
 
 def mean_s_correlation_table(pairs: list[Pairing], region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
-    """Each flavour's S-correlation averaged over `x_range`, with its 1σ bootstrap error."""
+    """Each flavour's S-correlation averaged over `x_range`, with its 1σ bootstrap error.
+
+    Columns: pair, flavour, mean_rho, error.
+    """
     rows = []
     for pair in pairs:
         (a, b), matching = region.on(pair.sets).paired(pair)
@@ -427,7 +448,10 @@ def mean_s_correlation_table(pairs: list[Pairing], region: Window, bootstrap_sam
 def scale_dependence_table(
     pair: Pairing, region: Window, scanned_scales: list[float], bootstrap_samples: int, seed: int
 ) -> pd.DataFrame:
-    """That average at each scale of `Q0_scan`."""
+    """That average at each scale of `Q0_scan`.
+
+    Columns: Q0, flavour, mean_rho, error.
+    """
     points = region.on(pair.sets)
     matching = pair.matching()
     scans = [points.scan(pdf, scanned_scales) for pdf in pair.sets]
@@ -440,7 +464,10 @@ def scale_dependence_table(
 
 
 def convergence_table(pair: Pairing, region: Window, bootstrap_samples: int, seed: int) -> pd.DataFrame:
-    """That average from ever more of the replicas, taken in a random order."""
+    """That average from ever more of the replicas, taken in a random order.
+
+    Columns: replicas, flavour, mean_rho, error.
+    """
     points = region.on(pair.sets)
     (a, b), matching = points.paired(pair)
     order = generator(seed, "convergence", len(a)).permutation(len(a))
@@ -503,6 +530,8 @@ def s_correlation_difference_table(
     Pairs that were fitted to the same data replicas fluctuate together, so the error of their difference does not
     follow from their own errors. Both are computed from the data replicas that all their fits have, and resampled
     together. Every two pairs are compared or, of more than ten, each with the first that shares its replicas.
+
+    Columns: pair_a, pair_b, flavour, mean_rho_a, mean_rho_b, difference, error, significance, replicas.
     """
     frames = []
     compared = []

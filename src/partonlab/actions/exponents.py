@@ -263,7 +263,10 @@ def _by_flavour(flavours: Iterable[Flavour], alpha: dict[str, Array], beta: dict
 
 
 def asymptotic_exponents_table(pdf: PdfSet, alpha_table_window: Window, beta_table_window: Window) -> pd.DataFrame:
-    """The asymptotic α at `x_alpha`, and β at the last point before `x_beta`, with σ and the 68% interval."""
+    """The asymptotic α at `x_alpha`, and β at the last point before `x_beta`, with σ and the 68% interval.
+
+    Columns: flavour, exponent, x, mean, std, low, high, and with α_s members sigma_alphas, sigma_total.
+    """
     small = alpha_table_window.on([pdf])
     large = beta_table_window.on([pdf])
 
@@ -376,7 +379,10 @@ def _ranges_table(columns: dict[str, Array], flavours: Iterable[Flavour], captio
 def next_effective_exponents_table(
     uncertain_pdf: PdfSet, alpha_range_window: Window, beta_range_window: Window
 ) -> pd.DataFrame:
-    """The ranges of the preprocessing exponents that n3fit's next iteration would be given."""
+    """The ranges of the preprocessing exponents that n3fit's next iteration would be given.
+
+    Columns: flavour, exponent, next_min, next_max.
+    """
     pdf = uncertain_pdf
     small = alpha_range_window.on([pdf])
     large = beta_range_window.on([pdf])
@@ -390,7 +396,10 @@ def next_effective_exponents_table(
 
 
 def previous_effective_exponents_table(pdf: PdfSet, fitted_preprocessing: list[Preprocessing]) -> pd.DataFrame:
-    """The ranges of the preprocessing exponents in an n3fit fit's runcard."""
+    """The ranges of the preprocessing exponents in an n3fit fit's runcard.
+
+    Columns: flavour, exponent, previous_min, previous_max.
+    """
     flavours = [entry.flavour for entry in fitted_preprocessing]
     alphas = np.array([entry.alpha for entry in fitted_preprocessing])
     betas = np.array([entry.beta for entry in fitted_preprocessing])
@@ -404,7 +413,10 @@ def effective_exponents_table(
     fitted_alpha_window: Window,
     fitted_beta_window: Window,
 ) -> pd.DataFrame:
-    """The previous and the next ranges of an n3fit fit, side by side, for the flavours that it fitted."""
+    """The previous and the next ranges of an n3fit fit, side by side, for the flavours that it fitted.
+
+    Columns: flavour, exponent, previous_min, previous_max, next_min, next_max.
+    """
     previous = previous_effective_exponents_table(uncertain_pdf, fitted_preprocessing)
     following = next_effective_exponents_table(uncertain_pdf, fitted_alpha_window, fitted_beta_window)
     columns = {name: frame[name].to_numpy() for frame in (previous, following) for name in frame}

@@ -5,6 +5,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -135,7 +136,7 @@ _HEADINGS = {
 _GOOD = (0.10, 1 / 3)
 _FAIR = (0.07, 0.15)
 _FAIR_CORRELATIONS = 0.1  # RMS
-_COVERAGE = "It was judged on those only, through leading-order stand-ins; add `observables` to judge it on others."
+_COVERAGE = "It was judged on those only, through leading-order stand-ins."
 _TAIL_QUANTITIES = 150  # of each family
 
 
@@ -183,6 +184,9 @@ def fidelity_by_family_table(
     The families are flavours, their combinations, LHC luminosities, their ratios and shapes, deep-inelastic
     scattering, Drell-Yan before the LHC, and the `observables`. Further columns give the errors of correlations, and
     the shifts of central values.
+
+    Columns: set, size, and NAME_rms and NAME_worst for flavours, combinations, luminosities, shapes, dis, drell_yan,
+    observables, correlations, shift and asymmetric.
     """
     rows = []
     left_out = 0.0
@@ -239,6 +243,51 @@ def _listed(words: Sequence[str]) -> str:
     return f"{', '.join(first)}, and {last}" if first else last
 
 
+class Grade(Enum):
+    GOOD = "✓ good"
+    FAIR = "~ fair"
+    BAD = "✗ do not use"
+
+
+def _grade(errors: Errors, shift: Errors) -> Grade:
+    """From a family's errors of σ, and the shifts of its central values."""
+    if errors.worst <= _GOOD[0] and shift.worst <= _GOOD[1]:
+        return Grade.GOOD
+    return Grade.FAIR if errors.rms <= _FAIR[0] and shift.rms <= _FAIR[1] else Grade.BAD
+
+
+def fidelity_uses_table(
+    reductions: list[Reduction], observables: list[Observable], sqrts: float, extrapolate: bool
+) -> pd.DataFrame:
+    """Each of `pdfs` against each use: good, fair, or not to be used.
+
+    Columns: set, use, grade.
+    """
+    rows = []
+    for reduction in reductions:
+        judgement = _judge(reduction, observables, sqrts, extrapolate)
+        shifts = judgement.by_family(judgement.shifts)
+        of_sigma = judgement.by_family(judgement.sigma_errors)
+        grades = {family.value: _grade(errors, shifts[family]) for family, errors in of_sigma.items()}
+        correlations = judgement.correlation_errors
+        is_fair = correlations.rms <= _FAIR_CORRELATIONS
+        is_good = correlations.worst <= _FAIR_CORRELATIONS
+        grades["correlations"] = Grade.GOOD if is_good else Grade.FAIR if is_fair else Grade.BAD
+        rows += [
+            {"set": reduction.reduced.label, "use": use, "grade": each.name.lower()} for use, each in grades.items()
+        ]
+    uses = {family.value: family.words[0].upper() + family.words[1:] for family in Family}
+    show: list[Label | Number] = [
+        Label("use", "Use", uses | {"correlations": "Correlations"}),
+        Number("grade", "", names={each.name.lower(): each.value for each in Grade}),
+    ]
+    caption = (
+        f"Good: every σ is within {_GOOD[0]:.0%} of the prior's, and every central value within σ/3. Fair: as 100 "
+        "random replicas, with some larger errors. Other uses were not judged."
+    )
+    return table(rows, caption, show, across=Label("set", "Set"))
+
+
 def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
     """Sentences on what the set is good for, fair for, and not to be used for."""
     was_fitted = bool(_seen_observables(reduction, judgement))
@@ -252,9 +301,10 @@ def _uses(reduction: Reduction, judgement: Judgement) -> list[str]:
         if family is Family.OBSERVABLES:
             words = "the observables (which its optimiser saw)" if was_fitted else "the observables"
         shift = shifts[family]
-        if errors.worst <= _GOOD[0] and shift.worst <= _GOOD[1]:
+        grade = _grade(errors, shift)
+        if grade is Grade.GOOD:
             good.append((words, errors.worst))
-        elif errors.rms <= _FAIR[0] and shift.rms <= _FAIR[1]:
+        elif grade is Grade.FAIR:
             fair.append((words, errors.rms, shift.rms))
         elif errors.rms > _FAIR[0]:
             bad.append(f"{words} (σ is off by {percentage(errors.rms)} RMS)")
@@ -354,7 +404,11 @@ def fidelity_tails_table(
     random_subsets: int,
     seed: int,
 ) -> pd.DataFrame | None:
-    """Errors of the 95% interval and of the skewness, for those of `pdfs` that are replicas of a Monte Carlo prior."""
+    """Errors of the 95% interval and of the skewness, for those of `pdfs` that are replicas of a Monte Carlo prior.
+
+    Columns: set, size, family, interval_rms, interval_worst, interval_random, skewness_rms, skewness_worst,
+    skewness_random.
+    """
     rows = []
     for reduction in reductions:
         if reduction.reduced.kind == reduction.prior.kind == "replicas":
@@ -541,7 +595,10 @@ def _beside_random(prior: Summary, reduced: Summary, trials: int, seed: int) -> 
 
 @revision(2)
 def fidelity_table(reduction: Reduction, sqrts: float, random_subsets: int, seed: int) -> pd.DataFrame:
-    """RMS errors of means, σ, skewness, kurtosis and correlations, beside those of random subsets of the same size."""
+    """RMS errors of means, σ, skewness, kurtosis and correlations, beside those of random subsets of the same size.
+
+    Columns: Q, measure, error, random_low, random_median, random_high.
+    """
     judgement = _judge_survey(reduction, sqrts)
     rows = [
         {"Q": q, "measure": measure} | errors
@@ -563,7 +620,10 @@ def fidelity_table(reduction: Reduction, sqrts: float, random_subsets: int, seed
 
 @revision(2)
 def fidelity_summary_table(reductions: list[Reduction], sqrts: float) -> pd.DataFrame:
-    """Those errors for all of `pdfs`, one row a set and scale."""
+    """Those errors for all of `pdfs`, one row a set and scale.
+
+    Columns: set, size, Q, mean, sigma, skewness, kurtosis, correlation.
+    """
     rows = []
     for reduction in reductions:
         for q in reduction.scales:
@@ -595,7 +655,10 @@ def _error_function(reduction: Reduction, seed: int) -> tuple[float, float]:
 
 
 def error_function_table(reductions: list[Reduction], seed: int) -> pd.DataFrame:
-    """The published error function of CMC-PDF, for those of `pdfs` that are equally weighted replicas."""
+    """The published error function of CMC-PDF, for those of `pdfs` that are equally weighted replicas.
+
+    Columns: set, size, error_function, random_median.
+    """
     rows = []
     for reduction in reductions:
         own, by_chance = _error_function(reduction, seed)
@@ -680,7 +743,10 @@ def prediction_fidelity_table(
     random_subsets: int,
     seed: int,
 ) -> pd.DataFrame | None:
-    """RMS errors of the mean and σ of three luminosities and of the `observables`, beside those of random subsets."""
+    """RMS errors of the mean and σ of three luminosities and of the `observables`, beside those of random subsets.
+
+    Columns: set, size, observable, mean, random_mean, sigma, random_sigma, worst_sigma.
+    """
     rows = []
     labels = {}
     for reduction in reductions:
@@ -709,7 +775,10 @@ def prediction_fidelity_table(
 
 
 def sum_rule_fidelity_table(reductions: list[Reduction]) -> pd.DataFrame:
-    """The sum rules of each reduced set beside its prior's, at the lowest of `fidelity_scales`."""
+    """The sum rules of each reduced set beside its prior's, at the lowest of `fidelity_scales`.
+
+    Columns: set, Q, rule, prior, prior_sigma, reduced, reduced_sigma.
+    """
     rows = []
     for reduction in reductions:
         sets = {"prior": reduction.prior, "reduced": reduction.reduced}

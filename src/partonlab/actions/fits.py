@@ -42,7 +42,11 @@ _LOGGED = {
 
 
 def fits_table(logged_fits: list[LoggedFit]) -> pd.DataFrame:
-    """One row a fit: the mean and spread over its replicas of χ², the two losses, and the training length."""
+    """One row a fit: the mean and spread over its replicas of χ², the two losses, and the training length.
+
+    Columns: fit, replicas, chi2, chi2_spread, training_loss, training_loss_spread, validation_loss,
+    validation_loss_spread, training_length, training_length_spread.
+    """
     if not logged_fits:
         raise InputError("fits_table needs the folders of n3fit fits, with their logs in nnfit/replica_N/FIT.json.")
     rows = []

@@ -29,7 +29,10 @@ def _integrated(pdf: PdfSet, window: Window) -> str:
 
 
 def sum_rules_table(parton_pdf: PdfSet, parton_range: Window) -> pd.DataFrame:
-    """The momentum and valence sum rules over the set's own range of x, beside what its particle should have."""
+    """The momentum and valence sum rules over the set's own range of x, beside what its particle should have.
+
+    Columns: rule, mean, std, min, max, expected, and with α_s members sigma_alphas, sigma_total.
+    """
     pdf = parton_pdf
     columns = described(pdf, integrals.sum_rules(pdf, parton_range.q, parton_range.extrapolate))
     expected = integrals.expectation(pdf.info, columns["mean"])
@@ -45,7 +48,10 @@ def sum_rules_table(parton_pdf: PdfSet, parton_range: Window) -> pd.DataFrame:
 
 
 def unknown_sum_rules_table(parton_pdf: PdfSet, parton_range: Window) -> pd.DataFrame:
-    """Integrals that no sum rule fixes: the momentum fraction of each parton, and ∫dx of T3 and of T8."""
+    """Integrals that no sum rule fixes: the momentum fraction of each parton, and ∫dx of T3 and of T8.
+
+    Columns: rule, mean, std, min, max, and with α_s members sigma_alphas, sigma_total.
+    """
     pdf = parton_pdf
     names = {f"{each.name} momentum fraction": rf"$\int x{each.tex}\,dx$" for each in integrals.MOMENTUM_FRACTIONS}
     names |= {each.name: rf"$\int {each.tex}\,dx$" for each in integrals.FIRST_MOMENTS}
@@ -79,7 +85,10 @@ def _arc_span(pdf: PdfSet) -> str:
 
 
 def arc_length_table(pdf: PdfSet, whole_range: Window) -> pd.DataFrame:
-    """The length of the curve x²f(x) from x = 1e-6, or the set's lowest x, to 1."""
+    """The length of the curve x²f(x) from x = 1e-6, or the set's lowest x, to 1.
+
+    Columns: flavour, mean, std, min, max, and with α_s members sigma_alphas, sigma_total.
+    """
     index = pd.Index([flavour.name for flavour in whole_range.flavours], name="flavour")
     return table(
         pd.DataFrame(described(pdf, _arc_lengths(pdf, whole_range)), index),

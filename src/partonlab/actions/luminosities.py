@@ -99,7 +99,11 @@ def luminosity_map(
 def lumi1d_table(
     luminosity: Observable, pdfs: list[PdfSet], reference_position: int | None, extrapolate: bool
 ) -> pd.DataFrame:
-    """`predictions_table` for the luminosity of `lumi_channel`."""
+    """`predictions_table` for the luminosity of `lumi_channel`.
+
+    Columns: set, bin, mass, central, sigma, low, high, ratio, relative_sigma, and with α_s members sigma_alphas,
+    sigma_total.
+    """
     return predictions_table(luminosity, pdfs, reference_position, extrapolate)
 
 
@@ -155,7 +159,10 @@ def _coverage(luminosity_map: LuminosityMap) -> str:
 
 
 def lumi2d_table(luminosity_map: LuminosityMap) -> pd.DataFrame:
-    """The luminosity dL/dy of `pdf` with its σ, for each mass and each rapidity y ≥ 0 that the collider allows."""
+    """The luminosity dL/dy of `pdf` with its σ, for each mass and each rapidity y ≥ 0 that the collider allows.
+
+    Columns: mass, y, central, sigma, and with α_s members sigma_alphas, sigma_total.
+    """
     errors = luminosity_map.pdf.errors
     parts = [
         {"central": errors.central(values), "sigma": errors.sigma(values), **errors.variation_columns(values)}

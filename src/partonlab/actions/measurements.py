@@ -289,7 +289,11 @@ def _chi2_row(measurement: Measurement, pdf: PdfSet, extrapolate: bool) -> dict[
 
 @revision(2)
 def chi2_table(compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool) -> pd.DataFrame:
-    """χ² of each measurement against each set: with the data's covariance alone, and with the PDF covariance added."""
+    """χ² of each measurement against each set: with the data's covariance alone, and with the PDF covariance added.
+
+    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0, and with α_s members
+    chi2_with_pdf_and_alphas.
+    """
     rows = [_chi2_row(measurement, pdf, extrapolate) for measurement in compared_measurements for pdf in pdfs]
     caption = (
         "χ² with the data's covariance alone; with its multiplicative uncertainties taken of the set's prediction "
@@ -306,7 +310,11 @@ def chi2_table(compared_measurements: list[Measurement], pdfs: list[PdfSet], ext
 def chi2_fidelity_table(
     reductions: list[Reduction], measurements: list[Measurement], extrapolate: bool
 ) -> pd.DataFrame | None:
-    """χ² of each reduced set in `pdfs` beside its prior's. It shows nothing if there are no `measurements`."""
+    """χ² of each reduced set in `pdfs` beside its prior's. It shows nothing if there are no `measurements`.
+
+    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0, prior, prior_chi2,
+    prior_chi2_with_pdf.
+    """
     if not measurements:
         return None
     rows = []
@@ -329,7 +337,11 @@ def chi2_fidelity_table(
 def data_and_theory_table(
     compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool
 ) -> pd.DataFrame:
-    """Each point of the data beside each set's prediction, with their difference in units of both errors together."""
+    """Each point of the data beside each set's prediction, with their difference in units of both errors together.
+
+    Columns: measurement, set, bin, data, data_sigma, central, sigma, pull, and with α_s members sigma_alphas,
+    sigma_total.
+    """
     frames = []
     for measurement in compared_measurements:
         data = measurement.data

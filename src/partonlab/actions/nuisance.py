@@ -102,6 +102,8 @@ def nuisance_table(nuisance_parameters: NuisanceParameters) -> pd.DataFrame:
 
     Given `measurements` in their place, it has the fewest that those data can see. One row a bin. Each `shift_k` is
     one nuisance parameter, the same across all the observables.
+
+    Columns: observable, bin, central, shift_N, and with α_s members alphas_shift.
     """
     found = nuisance_parameters
     sizes = [len(observable.bins) for observable in found.observables]
@@ -202,6 +204,8 @@ def coefficients_table(linear_set: LinearSet, expand_sources: bool) -> pd.DataFr
 
     Whatever is linear in the PDFs, and to a good approximation an event's weight, is for each member the sum of the
     sources' values times that column.
+
+    Columns: source, member, member_N.
     """
     blocks = _coefficients(linear_set, expand_sources)
     matrix = np.hstack([block for _, block in blocks])

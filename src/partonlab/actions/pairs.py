@@ -53,7 +53,10 @@ _HISTOGRAM_BINS = 20
 
 
 def pairing_table(pairs: list[Pairing]) -> pd.DataFrame:
-    """How many replicas each fit has and shares, how they were paired, and what else the fits share."""
+    """How many replicas each fit has and shares, how they were paired, and what else the fits share.
+
+    Columns: pair, fit_a, fit_b, replicas_a, replicas_b, common, paired, shared_beyond_data.
+    """
     rows = []
     for pair in pairs:
         a, b = pair.sets
@@ -111,7 +114,10 @@ def _verdict(p_value: float) -> str:
 def permutation_test_table(
     pairs: list[Pairing], region: Window, all_shuffled_correlations: list[Array]
 ) -> pd.DataFrame:
-    """Whether each pair is more correlated than its replicas paired at random."""
+    """Whether each pair is more correlated than its replicas paired at random.
+
+    Columns: pair, mean_rho, shuffled_spread, p_value, verdict.
+    """
     rows = []
     for pair, averages in zip(pairs, all_shuffled_correlations, strict=True):
         p_value = correlation.permutation_p_value(averages)

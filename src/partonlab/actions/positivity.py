@@ -77,6 +77,8 @@ def positivity_table(pdf: PdfSet, set_signs: list[Signs], sqrts: float) -> pd.Da
     """Where the central value is negative, by how many σ, and the largest share of members that are.
 
     One row is a parton at one of `positivity_scales`, for x up to 0.9, or a luminosity up to the highest masses.
+
+    Columns: quantity, Q, variable, negative_from, negative_to, lowest_pull, lowest_at, negative_share.
     """
     names = {each.name: f"${each.tex}$" + (" luminosity" if np.isnan(each.q) else "") for each in set_signs}
     caption = (

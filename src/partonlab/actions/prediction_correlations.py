@@ -1,5 +1,8 @@
 """Correlations of observables."""
 
+from itertools import combinations
+
+import numpy as np
 import pandas as pd
 
 from partonlab import limits
@@ -37,7 +40,10 @@ def _require_matrix_fits(observable: Observable, columns: int, advice: str) -> N
 
 
 def bin_correlation_table(observable: Observable, uncertain_pdf: PdfSet, extrapolate: bool) -> pd.DataFrame:
-    """The PDF-induced correlation between the bins of an observable."""
+    """The PDF-induced correlation between the bins of an observable.
+
+    Columns: bin, and one for each BIN.
+    """
     _require_matrix_fits(observable, len(observable.bins), "Take a slice of its bins with `formula`.")
     observable, deviations = _deviations(observable, uncertain_pdf, extrapolate)
     numbers = pd.Index(observable.bins.index()["bin"].tolist(), name="bin")
@@ -57,7 +63,10 @@ def plot_bin_correlations(bin_correlation_table: pd.DataFrame, observable: Obser
 
 
 def pdf_observable_correlation_table(observable: Observable, uncertain_pdf: PdfSet, window: Window) -> pd.DataFrame:
-    """The correlation of each bin with each flavour and x."""
+    """The correlation of each bin with each flavour and x.
+
+    Columns: flavour, x, bin_N.
+    """
     points = window.on([uncertain_pdf])
     _require_matrix_fits(observable, len(points.flavours) * len(points.x), "Lower `npoints`.")
     observable, deviations = _deviations(observable, uncertain_pdf, window.extrapolate)
@@ -103,7 +112,10 @@ def _s_correlation(observable: Observable, pair: Pairing, samples: int, seed: in
 def prediction_s_correlation_table(
     observable: Observable, pair: Pairing, bootstrap_samples: int, seed: int, extrapolate: bool
 ) -> pd.DataFrame:
-    """The S-correlation of each bin between the fits of a pair, with its 1σ bootstrap error."""
+    """The S-correlation of each bin between the fits of a pair, with its 1σ bootstrap error.
+
+    Columns: bin and its VARIABLES, rho, rho_error, replicas.
+    """
     observable = observable.on(pair.sets, extrapolate)
     result = _s_correlation(observable, pair, bootstrap_samples, seed, extrapolate)
     replicas = len(pair.matching().numbers)
@@ -134,3 +146,44 @@ def plot_prediction_s_correlations(
     caption = "S-correlation, with 2σ bootstrap bands."
     plot = over_bins(observable, "", caption, "S-correlation", curves, axes, ymax=1.05, reference=0)
     return on_real_axes(plot, bins, axes)
+
+
+_MOST_ELLIPSE_AXES = 4
+_ELLIPSE_RADIUS = np.sqrt(-2 * np.log(1 - 0.6827))  # in σ: within it lie 68% of a Gaussian in two dimensions
+
+
+def _ellipse(pdf: PdfSet, values: Array) -> Array:
+    """[coordinate, point] around the 68% region of `values` [member, coordinate]."""
+    deviations = pdf.errors.deviations(values)
+    variances, directions = np.linalg.eigh(deviations.T @ deviations)
+    root = (directions * np.sqrt(np.maximum(variances, 0))) @ directions.T
+    angles = np.linspace(0, 2 * np.pi, 121)
+    return np.asarray(pdf.errors.central(values)[:, None] + _ELLIPSE_RADIUS * root @ [np.cos(angles), np.sin(angles)])
+
+
+def plot_prediction_ellipses(observables: list[Observable], pdfs: list[PdfSet], extrapolate: bool) -> list[Plot]:
+    """Each set's 68% region for two predictions: the bins of `observables`. Three or four give a figure a pair."""
+    applied = [observable.for_sets(pdfs, extrapolate) for observable in observables]
+    names = [
+        observable.label if len(observable.bins) == 1 else f"{observable.label}, bin {number}"
+        for observable, _ in applied
+        for number in observable.bins.index().get("bin", range(len(observable.bins)))
+    ]
+    if not 2 <= len(names) <= _MOST_ELLIPSE_AXES:
+        raise InputError(
+            f"Ellipses need `observables` with 2 to {_MOST_ELLIPSE_AXES} bins in all, not {len(names)}. A formula such "
+            "as `sum(p)` or `p[0]` makes one bin of many.",
+            "observables",
+        )
+    plots = []
+    for pair in combinations(range(len(names)), 2):
+        curves = []
+        for position, pdf in enumerate(pdfs):
+            pdf.require_uncertainty()
+            values = np.hstack([own[position] for _, own in applied])[:, pair]
+            x, y = _ellipse(pdf, values)
+            curves.append(Curve(pdf.label, x, y, position, dash=position, style="outline"))
+        x_name, y_name = (names[index] for index in pair)
+        caption = f"{y_name} against {x_name}: the regions that hold 68% of each set's PDF uncertainty."
+        plots.append(Plot(f"{pair[0] + 1}_{pair[1] + 1}", "", caption, x_name, y_name, tuple(curves), margin=0.05))
+    return plots

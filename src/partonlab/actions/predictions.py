@@ -49,6 +49,9 @@ def predictions_table(
     """Each set's predictions with σ and the 68% interval, and their ratio to `normalize_to` or the first set.
 
     A set with α_s members also gets the uncertainty from α_s, and the two combined.
+
+    Columns: set, bin and its VARIABLES, central, sigma, low, high, ratio, relative_sigma, and with α_s members
+    sigma_alphas, sigma_total.
     """
     observable, values = observable.for_sets(pdfs, extrapolate)
     bins = observable.bins

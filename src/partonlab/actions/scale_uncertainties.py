@@ -35,6 +35,9 @@ def scale_uncertainties_table(
 
     `scale7_low` and `scale7_high` are the ends of the envelope, and `scale7_down` and `scale7_up` their distances from
     the central value as signed fractions of it. Columns such as `mur2_muf0.5` have the prediction at each choice.
+
+    Columns: set, bin and its VARIABLES, central, sigma, relative_sigma, scale7_low, scale7_high, scale7_down,
+    scale7_up, the same for scale9, murA_mufB.
     """
     observable = observable_with_scales.on(pdfs, extrapolate)
     frames = []

@@ -94,7 +94,10 @@ def alphas_values(pdf: PdfSet, Q0: float, extrapolate: bool) -> Array:
 
 @revision(2)
 def pdf_table(pdf: PdfSet, window: Window) -> pd.DataFrame:
-    """The central value, σ and 68% interval of x·f; for a set with α_s variations, also their error and the total."""
+    """The central value, σ and 68% interval of x·f; for a set with α_s variations, also their error and the total.
+
+    Columns: flavour, x, central, sigma, low, high, and with α_s members sigma_alphas, sigma_total.
+    """
     points = window.on([pdf])
     members = points.members(pdf)
     statistics = pdf.errors.summary(*members)._asdict() | pdf.errors.variation_columns(members.with_means)
@@ -119,7 +122,10 @@ def _error_type(pdf: PdfSet) -> str:
 
 
 def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
-    """The error type, size and range of each set."""
+    """The error type, size and range of each set.
+
+    Columns: set, error_type, error_members, xmin, Qmin, Qmax.
+    """
     rows = [
         {
             "set": pdf.label,
@@ -142,7 +148,10 @@ def sets_table(pdfs: list[PdfSet]) -> pd.DataFrame:
 
 
 def replica_weights_table(pdf: PdfSet) -> pd.DataFrame:
-    """The weight of each replica and, for a selection, the member of the prior that it is."""
+    """The weight of each replica and, for a selection, the member of the prior that it is.
+
+    Columns: member, weight.
+    """
     errors = pdf.errors
     if errors.is_monte_carlo and errors.count:
         columns = {"member": np.arange(1, errors.count + 1), "weight": errors.probabilities}

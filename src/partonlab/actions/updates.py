@@ -59,7 +59,10 @@ def updating(pdf: PdfSet) -> Updating:
 
 @revision(2)
 def update_chi2_table(updating: Updating) -> pd.DataFrame:
-    """χ² of the update's own measurements, before and after."""
+    """χ² of the update's own measurements, before and after.
+
+    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0.
+    """
     frame = measurements.chi2_table(updating.measurements, [updating.before, updating.after], updating.extrapolate)
     frame.attrs["caption"] += f" {updating.after.label} holds these data, so its p-value is no test of it."
     return frame
@@ -114,7 +117,10 @@ def _extreme(values: Array, sizes: Array, x: Array) -> tuple[float, float]:
 
 @revision(2)
 def sigma_reduction_table(updating: Updating, window: Window) -> pd.DataFrame:
-    """For each flavour, where the update removes the most σ and where it moves the centre the most."""
+    """For each flavour, where the update removes the most σ and where it moves the centre the most.
+
+    Columns: flavour, largest_reduction, x_of_reduction, largest_shift, x_of_shift.
+    """
     points, reductions, shifts = _changes(updating, window)
     rows = [
         (flavour.name, *_extreme(reduction, reduction, points.x), *_extreme(shift, np.abs(shift), points.x))

@@ -102,7 +102,10 @@ def variance_splits(refits: list[Pairing], window: Window, bootstrap_samples: in
 def variance_split_table(
     refits: list[Pairing], window: Window, variance_splits: list[VarianceSplit]
 ) -> pd.DataFrame | Note:
-    """The data-driven and the functional variance, and the data's share, each with its 1σ bootstrap error."""
+    """The data-driven and the functional variance, and the data's share, each with its 1σ bootstrap error.
+
+    Columns: methodology, flavour, x, data, data_error, functional, functional_error, share, share_error.
+    """
     if not refits:
         return _NO_REFITS
     points = _points(refits, window)
@@ -190,7 +193,10 @@ def plot_data_driven_share(
 def methodology_ranking_table(
     refits: list[Pairing], region: Window, bootstrap_samples: int, seed: int
 ) -> pd.DataFrame | Note:
-    """Methodologies by their data-driven share in `x_range`, with the significance of each one's lead over the next."""
+    """Methodologies by their data-driven share in `x_range`, with the significance of each one's lead over the next.
+
+    Columns: methodology, refits, data_driven_share, error, lead_over_next, lead_error, significance.
+    """
     if not refits:
         return _NO_REFITS
     points = _points(refits, region)

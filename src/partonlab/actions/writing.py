@@ -108,6 +108,7 @@ class Destination:
     pdf: PdfSet
     folder: Path
     options: WritingOptions
+    label: str  # on the page. In its files the set goes by its name
 
     @property
     def contents(self) -> dict[str, str]:
@@ -161,7 +162,7 @@ def destination(scope: Scope, pdf: PdfSet, set_name: str | None, writing_options
         _require_no_orphan(name, output.path / "sets")
     if not writing_options.tarball:
         _require_no_old_tarball(name, output.path / "sets")
-    return Destination(pdf.labelled(name), output.staging / "sets" / name, writing_options)
+    return Destination(pdf.labelled(name), output.staging / "sets" / name, writing_options, pdf.label)
 
 
 def _remarks(pdf: PdfSet) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from partonlab.archive.lockfile import PAGE, RUNCARD
+from partonlab.archive.lockfile import PAGE, RUNCARD, name_of_input
 from partonlab.archive.reading import Archive
 from partonlab.archive.tables import CsvTable, as_numbers, compare, error_of, excerpts, largest_change, shift
 from partonlab.arrays import Array
@@ -91,8 +91,9 @@ def _settings(archive: Archive) -> dict[str, dict[str, str]]:
         "default": {name: _spelled(value) for name, value in lock["defaults"].items()},
         "template": {name: " ".join(text.split()) for name, text in archive.templates.items()},
         "style": {name: " ".join(text.split()) for name, text in zip(lock["styles"], archive.styles, strict=True)},
-        "input": {entry["name"]: joint_checksum(entry["files"])[:_SHOWN_CHECKSUM] for entry in lock["inputs"]},
-        "provider": {name: str(lock["modules"].get(name, {}).get("sha256", "used"))[:12] for name in lock["providers"]},
+        "input": {name_of_input(entry): joint_checksum(entry["files"])[:_SHOWN_CHECKSUM] for entry in lock["inputs"]},
+        "provider": dict.fromkeys(lock["providers"], "used")
+        | {name: str(module.get("sha256"))[:_SHOWN_CHECKSUM] for name, module in lock["modules"].items()},
         "method": {name: f"revision {number}" for name, number in lock["methods"].items()},
         "action": {name: f"revision {number}" for name, number in lock["actions"].items()},
         "version": {name: str(version) for name, version in lock["versions"].items()},

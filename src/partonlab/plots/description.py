@@ -43,7 +43,7 @@ class Curve:
     band: tuple[Array, Array] | None = None  # its low and high ends: shaded, or error bars for `points` and `data`
     sigma: Array | None = None  # dashed lines at y ± sigma, or the inner error bar of `data`
     dash: int = 0
-    style: str = "line"  # line, points, bins, or data: measured points, in black
+    style: str = "line"  # line, outline (closed, in its own order), points, bins, or data: measured points, in black
     edges: Array | None = None  # [bin, low and high], for `bins` and `data`
     owner: str | None = None  # the label of the set or pair whose colour it takes, if that is not `label`
     denominator: Array | None = None  # of a ratio, which is not drawn where this crosses zero

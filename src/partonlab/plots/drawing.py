@@ -124,7 +124,7 @@ def _path(curve: Curve) -> tuple[Array, Array]:
 
     A bin has two corners. Between bins that do not touch, x is NaN, which lifts the pen.
     """
-    order = np.argsort(curve.x, kind="stable")
+    order = np.arange(len(curve.x)) if curve.style == "outline" else np.argsort(curve.x, kind="stable")
     if curve.edges is None:
         return curve.x[order], order
     edges = curve.edges[order]

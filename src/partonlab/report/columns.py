@@ -44,12 +44,13 @@ class Number(NamedTuple):
     digits: int | None = None  # significant; by default 3, or 2 of a percentage, or 4 where an error is missing
     decimals: int | None = None  # in place of `digits`
     beside: str | None = None  # the column of a second number, shown in the same way after a slash
+    names: Mapping[Any, str] | None = None  # what to show in place of each text
 
     def text(self, row: Mapping[str, Any]) -> str:
         """Its cell in a row of the frame."""
         value = row[self.column]
         if not isinstance(value, float):
-            return plain_cell(value)
+            return (self.names or {}).get(value) or plain_cell(value)
         if self.beside is not None and not math.isnan(value):
             first = self._replace(beside=None)
             return f"{first.text(row)}/{first._replace(column=self.beside).text(row)}"

@@ -20,6 +20,7 @@ from partonlab.report.text import printed_length
 ARCHIVE = "input.zip"
 _COMPRESSED_FROM = 60_000  # bytes
 _SCROLLS_FROM = 24  # rows
+_MARKS = {"✓ ": "good", "~ ": "fair", "✗ ": "bad"}  # a cell that starts with one is coloured
 _TYPES = {"csv": "text/csv", "gz": "application/gzip", "zip": "application/zip", "png": "image/png"}
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'"
 
@@ -60,11 +61,11 @@ def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[
         numbers = _numbers(f"figures/{figure.name}.csv", figure.files["csv"], "Numbers", left_out)
     kind = ' class="wide"' if figure.is_wide else ""
     return (
-        f'<figure id="{anchor}"{kind}><div class="frame">'
+        f'<figure id="{anchor}"{kind}>'
         f'<div class="picture" id="large-{anchor}" style="aspect-ratio:{width}/{height}">'
         f'<a class="open" href="#large-{anchor}" title="Enlarge"><img src="{_data_url("png", image)}" width="{width}" '
         f'height="{height}" alt="{html.escape(figure.caption or figure.name)}"></a>'
-        f'<a class="close" href="#{anchor}" aria-label="Close"></a></div></div>'
+        f'<a class="close" href="#{anchor}" aria-label="Close"></a></div>'
         f'<figcaption><a href="#{anchor}"><b>Figure {number}.</b></a> {_caption(figure)} '
         f"{numbers}</figcaption>"
         "</figure>"
@@ -73,7 +74,7 @@ def _figure(figure: FigureBlock, number: int, anchor: str, left_out: Collection[
 
 def _cell(tag: str, text: str, is_numeric: bool) -> str:
     """Numbers stand on the right. Long text wraps, and a very long word breaks."""
-    classes = ["n"] if is_numeric else []
+    classes = ["n"] if is_numeric else [_MARKS[text[:2]]] if text[:2] in _MARKS else []
     if "$" not in text and any(printed_length(word) > BREAKS_FROM for word in text.split()):
         classes.append("break")
     elif tag == "td" and not is_numeric and printed_length(text) > WRAPS_FROM:

@@ -19,7 +19,17 @@ def _greek_command(letter: str) -> str:
 
 _SIGNS = {letter: f"\\{_greek_command(letter)}" for letter in _GREEK}
 _SIGNS |= {"−": "-", "±": r"\pm", "×": r"\times", "○": r"\circ", "∞": r"\infty", "≤": r"\leq", "≥": r"\geq"}
-_SIGNS |= {"→": r"\to", "√": r"\surd", "′": "'", "<": "<", ">": ">", "|": "|", "ℓ": r"\ell"}
+_SIGNS |= {
+    "→": r"\to",
+    "√": r"\surd",
+    "′": "'",
+    "<": "<",
+    ">": ">",
+    "|": "|",
+    "ℓ": r"\ell",
+    "✓": r"\surd",
+    "✗": r"\times",
+}
 _ESCAPES = {sign: rf"\ensuremath{{{tex}}}" for sign, tex in _SIGNS.items()}
 _ESCAPES |= {sign: f"\\{sign}" for sign in "{}$&#_%"}
 _ESCAPES |= {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "—": "---", "–": "--"}

@@ -28,6 +28,14 @@ _GROUPS = {
 }
 
 
+_NAMING = 'Any tag takes figure_name=NAME or table_name=NAME for its files, and caption="MARKDOWN".'
+_TAGS = dict.fromkeys(("figure_name", "table_name", "caption"), _NAMING) | {
+    "value": "{@value(of=TABLE, column=NAME, row=[LABEL, …], macro=NAME)@}: one cell, with its error, in a sentence.",
+    "ref": "{@ref(to=NAME)@}: the number of a named figure or table, as a link.",
+    "caveats": "{@caveats@}: the place for the warnings that would otherwise open the report.",
+}
+
+
 def _default(value: Any) -> str:
     """A default as a runcard would write it; nothing for one that is missing or empty."""
     if value is REQUIRED or value is None or (isinstance(value, list | tuple | dict) and not value):
@@ -38,6 +46,13 @@ def _default(value: Any) -> str:
 def _summary(documented: Any) -> str:
     """The first paragraph of a docstring, on one line."""
     return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def _with_columns(action: Any) -> str:
+    """The summary of an action, and the paragraph that lists its table's columns."""
+    paragraphs = (inspect.getdoc(action) or "").split("\n\n")
+    columns = [paragraph for paragraph in paragraphs if paragraph.startswith("Columns:")]
+    return " ".join(" ".join([paragraphs[0], *columns]).split())
 
 
 def _title(docstring: str | None, otherwise: str) -> str:
@@ -151,6 +166,8 @@ def terminal_help(topic: str, registry: Registry) -> str:
     found = [_method_help(method) for method in methods if topic in (method.name, method.operation.name)]
     if topic in registry.keys:
         found.insert(0, _listing(_key_rows(keys_read_by(topic, registry), registry)))
+    if topic in _TAGS:
+        found.append(_TAGS[topic])
     if topic in registry.actions:
         found.insert(0, _action_help(topic, registry))
     if not found:
@@ -201,12 +218,13 @@ def reference_page(registry: Registry) -> str:
     group_rows = [(f"**{name}**", meaning, ", ".join(groups[name])) for name, (_, meaning) in _GROUPS.items()]
     parts += [
         "## Actions",
-        "A name in bold stands for a group of keys that many actions take together.",
+        "A name in bold stands for a group of keys that many actions take together. In a column's name, capitals "
+        "stand for a name or a number.",
         _markdown_table(("Group", "Meaning", "Keys"), group_rows),
     ]
     for title, names in _action_sections(registry).items():
         rows = [
-            (name, _summary(registry.actions[name]), _grouped(list(keys_read_by(name, registry)), groups))
+            (name, _with_columns(registry.actions[name]), _grouped(list(keys_read_by(name, registry)), groups))
             for name in names
         ]
         parts += [f"### {title}", _markdown_table(("Action", "Result", "Keys"), _with_code_names(rows))]

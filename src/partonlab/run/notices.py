@@ -49,7 +49,10 @@ def _written_warnings(sets: Sequence[PdfSet]) -> list[str]:
 
 def _with_notices(sets: Sequence[PdfSet]) -> list[DerivedSet]:
     """The distinct derived sets whose method may have something to say."""
-    derived = {(pdf.fingerprint, pdf.name): pdf for pdf in sets if isinstance(pdf, DerivedSet)}
+    derived: dict[tuple[str, str], DerivedSet] = {}
+    for pdf in sets:
+        if isinstance(pdf, DerivedSet):
+            derived.setdefault((pdf.fingerprint, pdf.name), pdf)
     return [pdf for pdf in derived.values() if type(pdf.definition.method).notices is not Method.notices]
 
 
@@ -84,7 +87,8 @@ def positivity_tasks(graph: Graph, scope: Scope) -> list[Task]:
             destination.pdf.require_partons("a test of positivity")
         except InputError:
             continue  # structure functions may have any sign
-        found.append(graph.resolve("positivity_notes", scope.with_arguments({"pdf": destination.pdf}), None))
+        inner = scope.with_arguments({"pdf": destination.pdf.labelled(destination.label)})
+        found.append(graph.resolve("positivity_notes", inner, None))
     return list(dict.fromkeys(found))
 
 

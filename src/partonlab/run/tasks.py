@@ -73,7 +73,9 @@ def default_template(runcard: Mapping[str, Any]) -> str | None:
 
 def sets_of(value: Any) -> list[PdfSet]:
     """The sets that a task or a list of tasks uses, and all that those are made from."""
-    distinct = {pdf.fingerprint: pdf for pdf in of_type(PdfSet, value)}
+    distinct: dict[str, PdfSet] = {}
+    for pdf in of_type(PdfSet, value):
+        distinct.setdefault(pdf.fingerprint, pdf)
     return [part for pdf in distinct.values() for part in pdf.ancestry()]
 
 

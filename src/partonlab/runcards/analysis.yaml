@@ -23,18 +23,23 @@ measurements:
     correlated: [charge]
 
 sets:
-  before: {id: demo_a, label: Before}
-  other: {id: demo_basic_a, label: Another fit}
-  profiled: {update: before, measurements: [*asymmetry], label: Profiled}
-  reweighted: {update: before, measurements: [*asymmetry], method: reweight, label: Reweighted}
+  before: {id: demo_a, label: Toy A}
+  other: {id: demo_basic_a, label: Toy B}
+  profiled: {update: before, measurements: [*asymmetry], label: Profiled A}
+  reweighted: {update: before, measurements: [*asymmetry], method: reweight, label: Reweighted A}
 
 pdf: before
 pdfs: [before, other]
-tolerance: 0.05
 profiling: {pdf: profiled, Q0: 100, flavours: [u_V, d_V, d/u, dbar/ubar], xmin: 1e-4, xmax: 0.5}
 both_ways: {pdfs: [before, profiled, reweighted]}
 template_text: |
-  The sets are toy fits and the measurement is made up, so nothing here is physics.
+  # Summary
+
+  A made-up W asymmetry is compared with two toy fits and added to one, so nothing here is physics.
+
+  {@chi2_summary@}
+  {@profiling update_summary@}
+  {@caveats@}
 
   # The PDF uncertainty as nuisance parameters
 

@@ -4,7 +4,7 @@ meta:
   author: After Carrazza and Latorre
 
 sets:
-  prior: {combine: [demo_a, demo_basic_a]}
+  prior: {combine: [demo_a, demo_basic_a], label: Prior}
   clusters: {compress: prior, method: affinity, label: Affinity propagation}
   cmc50: {compress: prior, method: cmc, size: 50, label: CMC}
   weighted25: {compress: prior, method: weighted, size: 25, label: Weighted}
@@ -23,6 +23,8 @@ flavours: [g, d]
 npoints: 100
 paper: {pdf: clusters, pdfs: [prior, clusters], flavours: [d, s], xmin: 1e-3}
 template_text: |
+  {@include compression.md@}
+
   # Compression by clustering
 
   Figs. 2 to 4 of Carrazza and Latorre, [arXiv:1605.04345](https://arxiv.org/abs/1605.04345): the replicas by
@@ -33,8 +35,6 @@ template_text: |
   {@paper plot_lumi1d(lumi_channel=gg, normalize_to=1)@}
   {@paper plot_lumi1d(lumi_channel=qqbar, normalize_to=1)@}
   {@paper replica_weights_table@}
-
-  {@include compression.md@}
 
   # The published measures
 

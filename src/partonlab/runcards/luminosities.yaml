@@ -21,18 +21,39 @@ pairs:
 inputs: {pdfs: [efficient, basic], methods: [pdf4lhc, average, blue]}
 Q0: 100
 flavours: [g, u]
+at_higgs: {observable: {lumi_channel: gg, mxmin: 125, mxmax: 250, nbins_m: 2}}
 template_text: |
+  # Summary
+
+  The luminosities of two fits are compared and combined. At 125 GeV that of gluons is uncertain by
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=efficient)@} in the efficient fit, by
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=basic)@} in the basic one, and by
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=union)@} in their PDF4LHC
+  combination. The average and BLUE give less, but underestimate the uncertainty.
+
+  {@caveats@}
+
   {@with observables@}
   # {@observable@}
 
   {@plot_predictions@}
   {@plot_prediction_uncertainties@}
   {@plot_prediction_s_correlations@}
+
+  <details><summary>As a table</summary>
+
   {@predictions_table@}
+
+  </details>
 
   ## Combined at the level of the observable
   {@inputs plot_combined_predictions@}
+
+  <details><summary>As a table</summary>
+
   {@inputs combined_predictions_table@}
+
+  </details>
 
   ## Correlations
   {@plot_bin_correlations@}

@@ -6,7 +6,7 @@ sets:
   nnpdf: {id: NNPDF30_nlo_as_0118, label: NNPDF3.0}
   ct: {id: CT14nlo, label: CT14}
   mmht: {id: MMHT2014nlo68cl, label: MMHT2014}
-  prior: {combine: [nnpdf, ct, mmht], size: 300, accept: [alphas]}
+  prior: {combine: [nnpdf, ct, mmht], size: 300, accept: [alphas], label: Combination}
 
 # From github.com/NNPDF/pineapplgrids, in a folder `grids` beside this runcard or in the current one.
 observables:
@@ -23,7 +23,18 @@ inputs: {pdfs: [nnpdf, ct, mmht], accept: [alphas]}
 one_set: {pdfs: [nnpdf]}
 Q0: 100
 flavours: [g, u, dbar]
+tops: {observable: grids/ATLAS_TTB_13TEV_TOT.pineappl.lz4}
 template_text: |
+  # Summary
+
+  Four LHC predictions are made from three sets and from their combination. The combination gives a top-pair cross
+  section of {@tops value(of=predictions_table, column=central, row=Combination)@} pb at 13 TeV, where NNPDF3.0 gives
+  {@tops value(of=predictions_table, column=central, row=NNPDF3.0)@}, CT14
+  {@tops value(of=predictions_table, column=central, row=CT14)@} and MMHT2014
+  {@tops value(of=predictions_table, column=central, row=MMHT2014)@}. Those errors are of the PDFs alone, at NLO.
+
+  {@caveats@}
+
   {@with observables@}
   # {@observable@}
 

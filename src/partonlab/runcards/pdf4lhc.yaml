@@ -11,6 +11,7 @@ sets:
       - {id: MMHT2014nlo68cl, label: MMHT2014}
     method: pdf4lhc
     size: 300
+    label: Prior
     accept: [alphas]  # this MMHT2014 set has α_s(M_Z) = 0.120
 
 pdf: prior
@@ -20,7 +21,12 @@ flavours: [g, u, ubar, d, dbar, s]
 normalize_to: 1
 show_mc_errors: false
 template_text: |
-  Equal shares of three sets, as in section 3.1 of [arXiv:2110.08274](https://arxiv.org/abs/2110.08274).
+  # Summary
+
+  Equal shares of three sets are combined, as in section 3.1 of [arXiv:2110.08274](https://arxiv.org/abs/2110.08274).
+
+  {@comparison_summary@}
+  {@caveats@}
 
   # The inputs
   {@sets_table@}
