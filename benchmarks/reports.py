@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from harness import fastest, partonlab, report, validphys_environment, whole_process
@@ -22,6 +23,30 @@ def examples():
     report("quickstart's index.html", Path("quickstart/index.html").stat().st_size / 1e6, 3, True, "MB")
 
 
+def watching():
+    """From saving the file to the new page, as a share of the first run's time."""
+    for name in ("paper", "correlation_paper"):
+        card = Path(shutil.copy(EXAMPLES / f"{name}.yaml", "watched.yaml"))
+        start = time.perf_counter()
+        command = partonlab(card, "--watch", "-o", f"watched_{name}")
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+            process.stdout.readline()
+            first = time.perf_counter() - start
+            edits = (
+                ("sentence", "title: ", "title: Draft. ", 0.2),
+                ("colour", "Q0:", "colours: {Basic: k}\nQ0:", None),
+            )
+            for what, old, new, target in edits:
+                start = time.perf_counter()
+                card.write_text(card.read_text().replace(old, new, 1))
+                process.stdout.readline()
+                seconds = time.perf_counter() - start
+                report(
+                    f"{name}, --watch: a changed {what} ({seconds:.2f} s of {first:.1f})", seconds / first, target, True
+                )
+            process.terminate()
+
+
 def against_validphys():
     runcard = Path(os.environ["PARTONLAB_REFERENCE"], "validphys_comparison.yaml")
     command = [os.environ["VALIDPHYS"], runcard, "--no-net", "-o", "theirs"]
@@ -38,4 +63,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         examples()
+        watching()
         against_validphys()

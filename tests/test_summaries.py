@@ -48,7 +48,7 @@ def test_an_ellipse_holds_68_percent_of_a_gaussian():
     from matplotlib.path import Path
 
     root = np.array([[3.0, 1], [0, 0.5]])
-    table = [100, 50] + np.vstack([[0, 0], root])
+    table = np.vstack([[0, 0], root]) + np.array([100, 50])
     (figure,) = API.plot_prediction_ellipses(pdf=synthetic.write_set("s", 3, ErrorType="symmhessian"), observable=table)
     outline = Path(figure.axes[0].lines[0].get_xydata())
     draws = [100, 50] + np.random.default_rng(0).normal(size=(20_000, 2)) @ root

@@ -206,7 +206,7 @@ def _twin(destination: Destination) -> Destination:
     header = {key: value for key, value in destination.options.header.items() if key not in ("SetDesc", "SetIndex")}
     folder = destination.folder.with_name(f"{destination.folder.name}_hessian")
     options = replace(destination.options, header=header)
-    return Destination(hessian_twin(destination.pdf), folder, options)
+    return Destination(hessian_twin(destination.pdf), folder, options, destination.label)
 
 
 def write_set(destination: Destination) -> list[WrittenSet]:
