@@ -114,7 +114,7 @@ def test_the_report_on_an_update_is_the_default_and_passes_over_the_prior(prior,
     keys = {"sets": {"after": update_of(prior, 1)}, "pdfs": [prior, "after"], "flavours": ["g"], "Q0": 10}
     status, printed = run(json.dumps(keys))
     assert status == 0, printed
-    tables = sorted(file.name for file in Path("output/tables").iterdir())
+    tables = sorted(file.name for file in Path("output/tables").glob("*.csv"))
     assert tables == ["after_sigma_reduction_table.csv", "after_update_chi2_table.csv"]
 
 

@@ -84,7 +84,8 @@ def test_a_named_figure_never_moves_and_a_ref_has_its_number(one_set, run):
         }
     assert "See [Figure 3](#gluon), [Figures 1–2](#all_g) and [Table 3](#values)." in shown()
     html = Path("output/index.html").read_text()
-    assert '<a href="#gluon"><b>Figure 3.</b></a> The <em>gluon</em>, x=1, <math' in html and "<script" not in html
+    assert '<a href="#gluon"><b>Figure 3.</b></a> The <em>gluon</em>, x=1, ' in html and "α</mi>" in html
+    assert "<script" not in html
 
 
 def test_the_latex_files_compile_and_text_stays_text(one_set, run, pdflatex):

@@ -65,6 +65,6 @@ def test_the_logs_of_the_replicas_that_passed_are_summarised_and_archived(fits, 
 
 def test_the_report_says_how_the_fits_of_a_pair_differ(fits):
     card = Path("b/filter.yml")
-    card.write_text(card.read_text() + "positivity_bound: 3\nsum_rules: false\n")
+    card.write_text(card.read_text() + "sum_rules: false\n")
     (note,) = API.pair_differences_notes(pair=["a", "b"])
     assert "variance is not split: their settings differ in sum_rules (true against false)" in note

@@ -22,7 +22,7 @@ def page():
 
 
 def tables():
-    return {path.stem: pd.read_csv(path) for path in Path("output/tables").iterdir()}
+    return {path.stem: pd.read_csv(path) for path in Path("output/tables").glob("*.csv")}
 
 
 @pytest.mark.parametrize(

@@ -86,10 +86,16 @@ def check_names(runcard: dict[str, Any], tags: Sequence[Tag | Loop], registry: R
         if not _as_namespaces(mapping[name]) or nearest(name, registry.parameters() | (optional - given), MISSPELLING):
             raise InputError(f"Unknown key '{name}'.{did_you_mean(name, intended)}")
 
-    for mapping in mappings:
-        for name in mapping:
+    def check_keys(mapping: dict[str, Any]) -> None:
+        """What lies within an unknown key is not looked at."""
+        for name, value in mapping.items():
             with mistakes.noted(), located(place(mapping, name)):
                 check_key(mapping, name)
+                for inner in () if name in registry.parameters() else _as_namespaces(value):
+                    check_keys(inner)
+
+    for outer in (runcard, *arguments):
+        check_keys(outer)
     for tag in tags:
         with mistakes.noted():
             _check_tag(tag, given | optional, registry)

@@ -13,7 +13,7 @@ from partonlab.files import sha256
 from partonlab.plots.options import FigureOptions
 
 
-def _key(work: Any, keys: Mapping[Task, str]) -> str:
+def _key(work: Any, keys: Mapping[Task, str], is_plain_data: bool = False) -> str:
     """A checksum of all that a worker would be sent to do some work, and so of all that its result depends on."""
     import cloudpickle
 
@@ -24,7 +24,9 @@ def _key(work: Any, keys: Mapping[Task, str]) -> str:
             return keys[value] if isinstance(value, Task) else None
 
     file = io.BytesIO()
-    Pickler(file).dump(work)
+    pickler = Pickler(file)
+    pickler.fast = is_plain_data  # so that it does not matter which of its equal parts are one object
+    pickler.dump(work)
     return sha256(file.getvalue())
 
 
@@ -63,7 +65,7 @@ class Memory:
     def still_to_draw(self, drawings: Iterable[Drawing]) -> Iterator[Drawing]:
         """Those that were drawn before are delivered at once."""
         for drawing in drawings:
-            key = _key(drawing.call, {})
+            key = _key(drawing.call, {}, is_plain_data=True)
             self._wanted.add(key)
             if key in self._figures:
                 drawing.deliver(self._figures[key])

@@ -264,6 +264,7 @@ class ReportRun(Run):
         if not {"template", "template_text", "actions_"} & keys.keys():
             keys["template"] = self.setup.defaults.get("template", default_template(keys))
         if keys.get("template", "") is None:
+            del keys["template"]
             validation.drop_definitions(keys, [], self.registry)
             self.scope_of(keys, [])  # a misspelled key is the likelier cause
             raise InputError("There is nothing to do: give a `template`, a `template_text` or `actions_`.")

@@ -26,9 +26,9 @@ template_text: |
   # Summary
 
   The luminosities of two fits are compared and combined. At 125 GeV that of gluons is uncertain by
-  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=efficient)@} in the efficient fit, by
-  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=basic)@} in the basic one, and by
-  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdf=union)@} in their PDF4LHC
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdfs=efficient)@} in the efficient fit, by
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdfs=basic)@} in the basic one, and by
+  {@at_higgs value(of=predictions_table, column=relative_sigma, row=125, pdfs=union)@} in their PDF4LHC
   combination. The average and BLUE give less, but underestimate the uncertainty.
 
   {@caveats@}
