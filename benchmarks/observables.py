@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from harness import data_folder, partonlab, report
 
 SET = "NNPDF30_nlo_as_0118"
@@ -55,11 +56,24 @@ def compare(grid, target, folder):
     path = f"{data_folder() / grid}.pineappl.lz4"
     runcard = {"pdf": SET, "observable": path, "extrapolate": True, "actions_": ["predictions_table"]}
     (folder / "card.yaml").write_text(json.dumps(runcard))
-    runs = [seconds(partonlab("card.yaml"), cwd=folder) for _ in range(3)]
-    ours, our_cpu = np.min(runs, axis=0)
-    theirs, their_cpu = seconds(["pineappl", "uncert", "--conv-fun", path, SET], env=without_downloads(folder))
+    ours, our_cpu = np.min([seconds(partonlab("card.yaml"), cwd=folder) for _ in range(3)], axis=0)
+    peer = ["pineappl", "uncert", "--conv-fun", path, SET]
+    theirs, their_cpu = np.min([seconds(peer, env=without_downloads(folder)) for _ in range(3)], axis=0)
     times = f"{ours:.2f} s against {theirs:.1f} s; CPU {our_cpu:.2f} s, {their_cpu:.1f} s"
     report(f"{Path(grid).name} ({times})", theirs / ours, target, unit="×")
+
+
+def world(folder):
+    """χ² of 19 of NNPDF's data sets by name, against PineAPPL's predictions alone for their grids."""
+    rows = pd.read_csv(Path(os.environ["PARTONLAB_REFERENCE"], "world_chi2.csv")).query("data != 'total'")
+    measurements = [row.dropna().to_dict() for _, row in rows[["data", "variant", "cuts"]].iterrows()]
+    runcard = {"pdf": SET, "measurements": measurements, "actions_": ["chi2_table", "total_chi2_table"]}
+    (folder / "card.yaml").write_text(json.dumps(runcard))
+    grids = data_folder() / "world"
+    ours, _ = seconds(partonlab("card.yaml", "--path", grids), cwd=folder)
+    commands = [["pineappl", "uncert", "--conv-fun", path, SET] for path in sorted(grids.iterdir())]
+    theirs = sum(seconds(command, env=without_downloads(folder))[0] for command in commands)
+    report(f"19 data sets, {len(commands)} grids ({ours:.1f} s against {theirs:.0f} s)", theirs / ours, 10, unit="×")
 
 
 if __name__ == "__main__":
@@ -67,3 +81,4 @@ if __name__ == "__main__":
         print(f"Faster than `pineappl uncert --conv-fun`, with the 101 members of {SET}:")
         for grid, target in TARGETS.items():
             compare(grid, target, Path(scratch))
+        world(Path(scratch))

@@ -1,5 +1,6 @@
 """Every shipped runcard, run as a user would, and what it is meant to show."""
 
+import json
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyhf
 import pytest
 
 from partonlab.api import API, InputError
@@ -81,7 +83,10 @@ def test_analysis(example):
     before, profiled, reweighted = read("both_ways_chi2_table").chi2
     assert profiled < before and reweighted == pytest.approx(profiled, abs=0.3)
     assert read("*sigma_reduction_table").largest_reduction.max() > 0.2
-    assert "made up" in Path("output/index.md").read_text()
+    assert (
+        "pdf_1" in pyhf.Workspace(json.loads(Path("output/files/workspace.json").read_text())).model().config.parameters
+    )
+    assert "made-up" in Path("output/index.md").read_text()
 
 
 def assert_lhapdf_agrees(folder, lhapdf_set, q=91.1876):

@@ -23,8 +23,10 @@ def test_the_summaries_of_a_measurement_and_its_update():
     prior = synthetic.write_set("prior", 3, ErrorType="symmhessian")
     table = np.array([[10.0], [11], [10]])
     near, far = ({"data": {"value": [value], "stat": 1}, "observable": table} for value in (12, 20))
-    assert "PDF uncertainty: prior 2.0. That is agreement." in API.chi2_summary(pdf=prior, measurement=near)[0]
-    assert "prior 50.0. It disagrees with prior" in API.chi2_summary(pdf=prior, measurement=far)[0]
+    assert (
+        "per point 2.00, with its uncertainty. That is agreement." in API.chi2_summary(pdf=prior, measurement=near)[0]
+    )
+    assert "50.00, with its uncertainty. It disagrees with data" in API.chi2_summary(pdf=prior, measurement=far)[0]
     text = API.update_summary(pdf={"update": prior, "measurements": [near], "delta_chi2": 1})
     assert "goes from 4.0 to 1.0" in text
 

@@ -37,7 +37,7 @@ class Api:
         self._download = download
 
     def __call__(self, action: str, /, output_path: str | Path = "output", **keys: Any) -> Any:
-        """The result of an action. `output_path` is used only by actions that write a set."""
+        """The result of an action. `output_path` is used only by actions that write a set or a file."""
         if action == "report":
             return self.report(output_path=output_path, **keys)
         if action not in dir(self):

@@ -11,7 +11,7 @@ from partonlab.arrays import Array
 # Positive edges that span more than this factor get a logarithmic axis.
 _LOGARITHMIC_SPAN = 8
 # More panels than this could not be read, so such bins are drawn against their numbers.
-_MOST_SLICES = 12
+_MOST_SLICES = 48
 # The column of a joined observable that says which argument of `join` a bin came from.
 PART = "part"
 

@@ -102,7 +102,7 @@ def parse(
     """
     source = " ".join(text.translate(_TYPESET_SIGNS).split())
     try:
-        tree = _syntax_tree(source)
+        tree = syntax_tree(source)
         checker = _Checker(names, functions, slices)
         if checker.check(tree, depth=1) is not None:
             raise InputError("it has only numbers, and needs at least one name.")
@@ -112,7 +112,7 @@ def parse(
     return Formula(ast.unparse(tree), tuple(checker.used))
 
 
-def _syntax_tree(source: str) -> ast.expr:
+def syntax_tree(source: str) -> ast.expr:
     if len(source) > MAX_LENGTH:
         raise InputError(f"it has {len(source)} characters, and the limit is {MAX_LENGTH}.")
     if "#" in source:  # Python would drop the rest as a comment

@@ -10,10 +10,13 @@ from partonlab.actions._specs import ObservableSpec, observable_spec
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError, PlacedDict, place
 from partonlab.files import InputFiles
-from partonlab.observables.base import Observable
+from partonlab.observables.adjusted import with_k_factors
+from partonlab.observables.base import Observable, Placement
 from partonlab.observables.prediction_table import PredictionTable, is_table_in_memory
 from partonlab.parsers import BadValue, entry, require_keys
 from partonlab.sets.base import PdfSet
+
+_COMMON = ("label", "k_factors", "channel", "sample", "keep_total")  # the keys that every kind takes
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ class _RunInputs:
 
     def keys(self, own: Mapping[str, Any]) -> Scope:
         arguments: Any = PlacedDict()
-        arguments.update({key: value for key, value in own.items() if key != "label"})
+        arguments.update({key: value for key, value in own.items() if key not in _COMMON})
         arguments.places = {key: place(own, key) for key in arguments}
         return self.scope.with_arguments(arguments)
 
@@ -50,10 +53,13 @@ class _RunInputs:
 
     def _of_its_kind(self, written: Mapping[str, Any]) -> Observable:
         kind = self._kind(written)
-        require_keys(written, (*filter(None, [kind.marker]), *kind.other_keys, "label"), "An observable of this kind")
+        require_keys(written, (*filter(None, [kind.marker]), *kind.other_keys, *_COMMON), "An observable of this kind")
         label = entry(written, "label", parsers.text)
-        observable = kind.open(written, self)
-        observable.written = {**written, **(observable.written or {})}
+        plain = kind.open(written, self)
+        observable = entry(written, "k_factors", lambda value: with_k_factors(plain, value, self)) or plain
+        observable.written = {**written, **(plain.written or {})}
+        channel, sample = (entry(written, key, parsers.text) for key in ("channel", "sample"))
+        observable.placement = Placement(channel, sample, bool(entry(written, "keep_total", parsers.boolean)))
         return observable.labelled(label) if label else observable
 
     def _kind(self, written: Mapping[str, Any]) -> type[Observable]:
@@ -65,7 +71,9 @@ class _RunInputs:
         if written.get("id") is None:
             markers = [kind.marker for kind in kinds if kind.marker]
             require_keys(
-                written, ("id", *markers, *(key for kind in kinds for key in kind.other_keys), "label"), "An observable"
+                written,
+                ("id", *markers, *(key for kind in kinds for key in kind.other_keys), *_COMMON),
+                "An observable",
             )
             raise BadValue(f"a file, {{id: FILE}}, or a mapping with one of the keys {', '.join(markers)}")
         if is_table_in_memory(written["id"]):

@@ -15,6 +15,7 @@ from partonlab.observables.base import Observable
 from partonlab.observables.prediction_table import is_table_in_memory
 from partonlab.parsers import BadValue, entry, parse, require_keys
 from partonlab.sets.base import PdfSet
+from partonlab.sets.declared import ERROR_TYPES, DeclaredSet
 from partonlab.sets.definition import Operation
 from partonlab.sets.fits.pairing import MODES
 
@@ -166,6 +167,15 @@ def _data_replicas(value: Any) -> str | tuple[int, ...]:
     return tuple(parsers.list_of("data_replicas", parsers.integer(0, 2**31), 1, limits.MEMBERS)(value))
 
 
+def _declared_set(value: dict[str, Any]) -> PdfSet:
+    require_keys(value, ("error_type", "members", "confidence_level", "label"), "A set without files")
+    members = entry(value, "members", parsers.integer(2, limits.MEMBERS + 1))
+    if members is None or value["error_type"] is None:
+        raise BadValue("{error_type: …, members: N}, where N counts member 0 and any α_s members")
+    level = entry(value, "confidence_level", parsers.number(1, 99.999))
+    return DeclaredSet(entry(value, "error_type", parsers.choice(ERROR_TYPES)), members, level)
+
+
 def set_spec(value: Any) -> SetSpec:
     if isinstance(value, PdfSet):
         return SetSpec(value)
@@ -177,6 +187,8 @@ def set_spec(value: Any) -> SetSpec:
     for key in value:
         if key in OPERATIONS:
             return SetSpec(_derived_spec(OPERATIONS[key], value), label)
+    if "error_type" in value:
+        return SetSpec(_declared_set(value), label)
     if "id" not in value:
         similar = [match for key in value for match in nearest(key, ["id", *OPERATIONS])]
         hint = f" Did you mean '{similar[0]}'?" if similar else ""

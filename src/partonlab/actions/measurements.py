@@ -1,46 +1,39 @@
-"""Measurements beside the sets' predictions."""
+"""Measurements: data, and the observables that predict them."""
 
 import numbers
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from partonlab import limits, parsers
-from partonlab.actions._context import context_of, without_shown_keys
+from partonlab.actions._context import context_of, open_set, without_shown_keys
 from partonlab.actions._observables import open_observable
-from partonlab.actions._specs import observable_spec, placed_list
-from partonlab.actions.fidelity import Reduction
-from partonlab.arrays import ratio
-from partonlab.engine.registry import Key, production, revision
+from partonlab.actions._specs import SetSpec, observable_spec, placed_list, set_spec
+from partonlab.bins import PART, Bins
+from partonlab.engine.registry import Key
 from partonlab.engine.scope import Scope
 from partonlab.errors import InputError, located
 from partonlab.measurements.covariance import Treatment, data_of
-from partonlab.measurements.data import Data, joined
+from partonlab.measurements.cuts import with_cuts
+from partonlab.measurements.data import Data, joined, require_positive_definite
 from partonlab.measurements.headings import Meaning, declared_meaning, implied_by_labels, require_used
-from partonlab.measurements.measurement import Measurement
-from partonlab.measurements.nnpdf import read_data_set
+from partonlab.measurements.measurement import Measurement, require_as_many
+from partonlab.measurements.nnpdf import metadata_of, part_names, read_data_set
+from partonlab.measurements.nnpdf_theory import theory_of
 from partonlab.measurements.tables import Source, read_tables
+from partonlab.observables.adjusted import Adjusted
+from partonlab.observables.base import Observable
+from partonlab.observables.pineappl_grid import ORDERS
 from partonlab.parsers import BadValue, alone, entry, only, require_keys
-from partonlab.plots.description import Description
-from partonlab.plots.series import Axes, Bands, binned, data_points, over_bins, suitable_scale, with_ratio
-from partonlab.plots.slices import on_real_axes
-from partonlab.report.blocks import table
-from partonlab.report.columns import Label, Number
-from partonlab.sets.base import PdfSet
 from partonlab.spreadsheet import Sheet
-
-# --- Measurements as the runcard spells them, and opening them.
-
 
 _LABEL_LISTS = ("correlated", "uncorrelated", "additive", "ignore")
 _MATRICES = ("correlation", "covariance")
 _FOR_TABLES = ("column", "headings", *_LABEL_LISTS, *_MATRICES)
-_KEYS = ("data", "observable", "label", "variant", "check_edges", *_FOR_TABLES)
+_KEYS = ("data", "observable", "label", "variant", "check_edges", "cuts", "orders", *_FOR_TABLES)
 _DATA_SET_NAME = re.compile(r"[\w+-]+")  # with no extension and no folder
 _IN_RUNCARD = "the runcard's table"
 
@@ -49,6 +42,7 @@ _IN_RUNCARD = "the runcard's table"
 class SourceSpec:
     content: str | Sheet  # a file or a data set, or cells given in place
     columns: tuple[str | int, ...] = ()
+    asimov: SetSpec | None = None  # the set whose prediction gives the values, which the cells then lack
 
     @property
     def is_data_set(self) -> bool:
@@ -62,6 +56,8 @@ class MeasurementSpec:
     label: str | None
     variants: list[str]
     check_edges: bool
+    cuts: str | None
+    orders: str
     column: tuple[str | int, ...]
     headings: dict[str, Meaning]
     written: Mapping[str, Any]
@@ -110,6 +106,9 @@ def _file(value: Any) -> SourceSpec:
 
 
 def _data_source(value: Any) -> SourceSpec:
+    if isinstance(value, Mapping) and "asimov" in value:
+        errors = _table_in_place({heading: cells for heading, cells in value.items() if heading != "asimov"})
+        return SourceSpec(errors, asimov=parsers.parse("asimov", set_spec, value["asimov"]))
     is_table = hasattr(value, "items") and not (isinstance(value, Mapping) and "id" in value)
     return SourceSpec(_table_in_place(value)) if is_table else _file(value)
 
@@ -152,14 +151,21 @@ def _measurement_spec(value: Any) -> MeasurementSpec:
     """The parser of one measurement."""
     if isinstance(value, Measurement):
         value = value.written
+    if isinstance(value, str) and _DATA_SET_NAME.fullmatch(value):
+        value = {"data": value}
     if not isinstance(value, Mapping):
         raise BadValue("a mapping, {data: …, observable: …}")
     require_keys(value, _KEYS, "A measurement")
-    for key in ("data", "observable"):
-        if value.get(key) is None:
-            raise InputError(f"A measurement needs `{key}`.")
+    if value.get("data") is None:
+        raise InputError("A measurement needs `data`.")
     data = entry(value, "data", _data_sources)
     are_data_sets = [source.is_data_set for source in data]
+    if value.get("observable") is None and are_data_sets != [True]:
+        raise InputError("A measurement needs `observable`, unless its data are one of NNPDF's data sets.")
+    if value.get("observable") is not None and "orders" in value:
+        raise InputError("`orders` goes with a grid, as in observable: {id: FILE, orders: qcd}.")
+    if len(data) > 1 and any(source.asimov for source in data):
+        raise InputError("Asimov data cannot be joined with others. Make them a measurement of their own.")
     if any(are_data_sets) and not all(are_data_sets):
         raise InputError("`data` cannot join NNPDF's data sets and files. Make them two measurements.")
     for key in _FOR_TABLES if all(are_data_sets) else ("variant",):
@@ -174,6 +180,8 @@ def _measurement_spec(value: Any) -> MeasurementSpec:
         label=entry(value, "label", parsers.text),
         variants=entry(value, "variant", parsers.list_of("variant", parsers.text)) or [],
         check_edges=entry(value, "check_edges", parsers.boolean) is not False,
+        cuts=entry(value, "cuts", parsers.text),
+        orders=entry(value, "orders", parsers.choice(ORDERS)) or "all",
         column=entry(value, "column", _columns) or (),
         headings=entry(value, "headings", _headings) or {},
         written=value,
@@ -184,7 +192,10 @@ def _measurement_spec(value: Any) -> MeasurementSpec:
 
 def _data(spec: MeasurementSpec, scope: Scope) -> Data:
     if spec.data[0].is_data_set:
-        return joined([read_data_set(str(source.content), tuple(spec.variants)) for source in spec.data])
+        whole = joined([read_data_set(str(source.content), tuple(spec.variants)) for source in spec.data])
+        data = with_cuts(whole, spec.cuts)
+        require_positive_definite(data, f"NNPDF's {_name(spec)}")
+        return data
     finder = context_of(scope).finder
 
     def opened(source: SourceSpec, columns: tuple[str | int, ...] = ()) -> Source:
@@ -204,7 +215,7 @@ def _data(spec: MeasurementSpec, scope: Scope) -> Data:
     treatment = Treatment(
         **spec.labels, correlation=opened_matrices("correlation"), covariance=opened_matrices("covariance")
     )
-    return data_of(tables, treatment)
+    return data_of(tables, treatment, spec.cuts)
 
 
 def _name(spec: MeasurementSpec) -> str:
@@ -219,28 +230,61 @@ def _name(spec: MeasurementSpec) -> str:
     return " + ".join(names[:1] + [name.removeprefix(shared) for name in names[1:]]) or spec.label or "data"
 
 
+def _asimov_data(spec: MeasurementSpec, observable: Observable, scope: Scope) -> Data:
+    """A set's central prediction, with the errors that the runcard gives."""
+    (source,) = spec.data
+    assert source.asimov and isinstance(source.content, Sheet)
+    pdf = open_set(source.asimov, scope.top)
+    _, (members,) = observable.for_sets([pdf], scope.top["extrapolate"])
+    values = pdf.errors.central(members).tolist()
+    errors = list(source.content.rows.values())
+    if len(errors) > 1:
+        require_as_many(len(errors), "The table of Asimov errors", observable.bins, observable.name)
+    rows = [[repr(value), *cells] for value, cells in zip(values, cycle(errors))]
+    data = _data(replace(spec, data=[SourceSpec(_sheet(["value", *(source.content.header or ())], rows))]), scope)
+    return replace(data, reading=(f"These are Asimov data: the central prediction of {pdf.label}.", *data.reading))
+
+
+def _with_own_theory(spec: MeasurementSpec, data: Data, scope: Scope) -> tuple[Data, Observable]:
+    """For one of NNPDF's data sets. The prediction gets the data's bins."""
+    metadata = metadata_of(str(spec.data[0].content), tuple(spec.variants))
+    whole, positions, sentence = theory_of(metadata, context_of(scope).finder.open_file, spec.orders)
+    positions = positions[data.numbers - 1]
+    if (positions < 0).any():
+        lacking = ", ".join(map(str, data.numbers[positions < 0]))
+        raise InputError(f"The grids of {metadata.name} have no bins for its points {lacking}. Remove those by `cuts`.")
+    (part,) = data.parts
+    varying = [each for each in part.dimensions if not each.is_constant] or part.dimensions[:1]
+    bins = Bins.with_limits(varying, part.quantity, None) if varying else Bins.numbered(len(positions), "", {})
+    names = part_names(metadata)
+    if names is not None:
+        bins = replace(bins, columns={PART: names[data.numbers - 1]} | bins.columns)
+    return replace(data, reading=(*data.reading, sentence)), Adjusted(whole, positions=positions, bins=bins)
+
+
 def _open_measurement(spec: MeasurementSpec, scope: Scope) -> Measurement:
     """Read the data, once however many actions use them, and open the observable."""
-    with located(spec.where):
-        if not spec.read:
-            spec.read.append(_data(spec, scope))
-        observable = open_observable(spec.observable, without_shown_keys(scope))
     name = _name(spec)
-    return Measurement(
-        name,
-        spec.label or name,
-        spec.read[0],
-        observable,
-        spec.check_edges,
-        spec.where,
-        {**spec.written, "observable": observable},
-    )
+    written = dict(spec.written)
+    with located(spec.where):
+        if not spec.read and not spec.data[0].asimov:
+            spec.read.append(_data(spec, scope))
+        if spec.observable is None:
+            data, observable = _with_own_theory(spec, spec.read[0], scope)
+        else:
+            observable = written["observable"] = open_observable(spec.observable, without_shown_keys(scope))
+            data = spec.read[0] if spec.read else _asimov_data(spec, observable, scope)
+            if data.is_kept is not None:
+                require_as_many(len(data.is_kept), f"Before its cuts, {name}", observable.bins, observable.name)
+                observable = Adjusted(observable, positions=data.numbers - 1)
+    return Measurement(name, spec.label or name, data, observable, spec.check_edges, spec.where, written)
 
 
 KEYS = {
     "measurement": Key(
         "Data and their prediction, `{data: …, observable: …}`. The data are a HEPData table, a CSV file or the name "
-        "of one of NNPDF's data sets. It also takes `label`, `column`, `headings`, `correlated`, `uncorrelated`, "
+        "of one of NNPDF's data sets, which needs no observable, or `{asimov: SET, stat: 1%}`. It also takes `cuts`, "
+        "`orders`, `label`, `column`, `headings`, `correlated`, `uncorrelated`, "
         "`additive`, `ignore`, `correlation`, `covariance`, `variant` and `check_edges`; see docs/analysis.md.",
         _measurement_spec,
         bind=_open_measurement,
@@ -254,143 +298,9 @@ KEYS = {
         alternatives={"measurement": alone},
     ),
     "shared": Key(
-        "The labels of correlated systematics that are one and the same across the measurements of an update.",
+        "The labels of correlated systematics that are one and the same across measurements.",
         parsers.optional(parsers.list_of("shared", parsers.text, 0, limits.POINTS)),
         None,
     ),
+    "scale_covariance": Key("Add the 7-point covariance of scale variations to the data's.", parsers.boolean, False),
 }
-
-
-@production
-def compared_measurements(measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool) -> list[Measurement]:
-    """The measurements as they apply to all of `pdfs`."""
-    if not measurements:
-        raise InputError("There is nothing to compare with: give `measurements`, or a `measurement`.", "measurements")
-    return [measurement.on(pdfs, extrapolate) for measurement in measurements]
-
-
-_CHI2_COLUMNS: list[Label | Number] = [
-    Label("measurement", "Measurement"),
-    Label("set", "Set"),
-    Number("points", "Points"),
-    Number("dof", "Degrees of freedom"),
-    Number("chi2", r"$\chi^2$", decimals=1),
-    Number("chi2_t0", r"With $t_0$", decimals=1),
-    Number("chi2_with_pdf", r"$\chi^2$ with PDF", decimals=1),
-    Number("chi2_with_pdf_and_alphas", r"With $\alpha_s$ too", decimals=1),
-    Number("p_value", "$p$-value", digits=2),
-]
-
-
-def _chi2_row(measurement: Measurement, pdf: PdfSet, extrapolate: bool) -> dict[str, Any]:
-    about = {"measurement": measurement.label, "set": pdf.label, "points": len(measurement.data.values)}
-    return about | measurement.chi2(pdf, extrapolate)
-
-
-@revision(2)
-def chi2_table(compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool) -> pd.DataFrame:
-    """χ² of each measurement against each set: with the data's covariance alone, and with the PDF covariance added.
-
-    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0, and with α_s members
-    chi2_with_pdf_and_alphas.
-    """
-    rows = [_chi2_row(measurement, pdf, extrapolate) for measurement in compared_measurements for pdf in pdfs]
-    caption = (
-        "χ² with the data's covariance alone; with its multiplicative uncertainties taken of the set's prediction "
-        "(t0); and with the set's PDF covariance added. The p-value is the last one's. None holds a scale "
-        "uncertainty."
-    )
-    for measurement in compared_measurements:
-        reasons = filter(None, (measurement.why_no_p_value(pdf, extrapolate) for pdf in pdfs))
-        caption += "".join(f" {measurement.label} has no p-value where {reason}." for reason in reasons)
-    return table(rows, caption, _CHI2_COLUMNS)
-
-
-@revision(2)
-def chi2_fidelity_table(
-    reductions: list[Reduction], measurements: list[Measurement], extrapolate: bool
-) -> pd.DataFrame | None:
-    """χ² of each reduced set in `pdfs` beside its prior's. It shows nothing if there are no `measurements`.
-
-    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0, prior, prior_chi2,
-    prior_chi2_with_pdf.
-    """
-    if not measurements:
-        return None
-    rows = []
-    for measurement in measurements:
-        for reduction in reductions:
-            applied = measurement.on([reduction.prior, reduction.reduced], extrapolate)
-            of_prior = applied.chi2(reduction.prior, extrapolate)
-            row = _chi2_row(applied, reduction.reduced, extrapolate) | {"prior": reduction.prior.label}
-            rows.append(row | {f"prior_{name}": of_prior[name] for name in ("chi2", "chi2_with_pdf")})
-    show = [
-        *_CHI2_COLUMNS[:5],
-        Number("prior_chi2", "The prior's", decimals=1),
-        _CHI2_COLUMNS[6],
-        Number("prior_chi2_with_pdf", "The prior's, with PDF", decimals=1),
-    ]
-    return table(rows, "χ² of each reduced set beside its prior's, without and with the PDF covariance.", show)
-
-
-@revision(2)
-def data_and_theory_table(
-    compared_measurements: list[Measurement], pdfs: list[PdfSet], extrapolate: bool
-) -> pd.DataFrame:
-    """Each point of the data beside each set's prediction, with their difference in units of both errors together.
-
-    Columns: measurement, set, bin, data, data_sigma, central, sigma, pull, and with α_s members sigma_alphas,
-    sigma_total.
-    """
-    frames = []
-    for measurement in compared_measurements:
-        data = measurement.data
-        for pdf in pdfs:
-            values = measurement.predictions(pdf, extrapolate)
-            central = pdf.errors.central(values)
-            sigma = pdf.errors.sigma(values)
-            columns = {
-                "measurement": measurement.label,
-                "set": pdf.label,
-                "bin": np.arange(1, len(central) + 1),
-                "data": data.values,
-                "data_sigma": data.sigma,
-                "central": central,
-                "sigma": sigma,
-                "pull": ratio(data.values - central, np.hypot(data.sigma, np.nan_to_num(sigma))),
-            }
-            frames.append(pd.DataFrame(columns | pdf.errors.variation_columns(values)))
-    show: list[Label | Number] = [
-        *_CHI2_COLUMNS[:2],
-        Label("bin", "Bin"),
-        Number("data", "Data", error="data_sigma"),
-        Number("central", "Prediction ± PDF", error="sigma"),
-        Number("sigma_alphas", r"$\sigma$ from $\alpha_s$", digits=2),
-        Number("pull", "Pull", decimals=1),
-    ]
-    caption = "Data and predictions. The pull is their difference over both errors in quadrature, point by point."
-    return table(pd.concat(frames, ignore_index=True), caption, show)
-
-
-def _data_and_theory(
-    measurement: Measurement, pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool
-) -> Description:
-    bins = measurement.bins
-    data = measurement.data
-    bands = replace(bands, dashed_sigma=False)
-    curves = [
-        replace(bands.curve(pdf, position, bins.centres, measurement.predictions(pdf, extrapolate)), **binned(bins))
-        for position, pdf in enumerate(pdfs)
-    ]
-    curves.append(data_points("Data", bins.centres, data.values, data.sigma, bins.edges))
-    caption = "data with their total errors, and predictions with 68% PDF bands."
-    plot = over_bins(measurement, measurement.name, caption, bins.y_label, curves, axes, yscale=suitable_scale(curves))
-    return on_real_axes(with_ratio(plot, data.values, "Ratio to data"), bins, axes)
-
-
-@revision(2)
-def plot_data_and_theory(
-    compared_measurements: list[Measurement], pdfs: list[PdfSet], bands: Bands, axes: Axes, extrapolate: bool
-) -> list[Description]:
-    """The data and each set's prediction, with their ratio to the data below; one figure a measurement."""
-    return [_data_and_theory(measurement, pdfs, bands, axes, extrapolate) for measurement in compared_measurements]

@@ -13,6 +13,7 @@ from partonlab.report.numbers import percentage, rounded
 from partonlab.sets.base import PdfSet
 from partonlab.sets.window import Window
 
+_MOST_NAMED = 3
 _TENSION = 0.01  # the p-value below which a set does not describe some data
 
 
@@ -54,22 +55,23 @@ def comparison_summary(pdfs: list[PdfSet], region: Window) -> list[Note]:
     return [Note(" ".join(sentences))]
 
 
-def chi2_summary(chi2_table: pd.DataFrame) -> list[Note]:
+def chi2_summary(chi2_table: pd.DataFrame, scale_covariance: bool) -> list[Note]:
     """In words, how well each set describes each measurement."""
     notes = []
-    for measurement, rows in chi2_table.groupby("measurement", sort=False):
+    for label, rows in chi2_table.groupby("set", sort=False):
         has_errors = rows.chi2_with_pdf.notna().all()
-        values = rows.chi2_with_pdf if has_errors else rows.chi2
-        by_set = "; ".join(f"{label} {value:.1f}" for label, value in zip(rows.set, values, strict=True))
-        which = "with" if has_errors else "without"
-        text = f"{measurement}, {rows.points.iloc[0]} points. χ² {which} the PDF uncertainty: {by_set}."
-        rejected = rows.set[rows.p_value < _TENSION]
-        if len(rejected):
-            text += f" It disagrees with {_listed(rejected)} ($p$ < {_TENSION:g})."
+        values = (rows.chi2_with_pdf if has_errors else rows.chi2) / rows.points
+        span = " to ".join(dict.fromkeys(f"{value:.2f}" for value in (values.min(), values.max())))
+        what = rows.measurement.iloc[0] if len(rows) == 1 else f"the {len(rows)} measurements"
+        text = f"For {what}, {label} has χ² per point {span}, {'with' if has_errors else 'without'} its uncertainty."
+        rejected = rows[rows.p_value < _TENSION].sort_values("p_value").measurement.tolist()
+        if rejected:
+            others = [f"{len(rejected) - _MOST_NAMED} more"] if len(rejected) > _MOST_NAMED else []
+            text += f" It disagrees with {_listed(rejected[:_MOST_NAMED] + others)} ($p$ < {_TENSION:g})."
         elif rows.p_value.notna().all():
             text += " That is agreement."
         notes.append(Note(text))
-    return [*notes, Note("No χ² here holds a scale uncertainty.")]
+    return notes if scale_covariance else [*notes, Note("No χ² here holds a scale uncertainty.")]
 
 
 def update_summary(updating: Updating, update_chi2_table: pd.DataFrame, sigma_reduction_table: pd.DataFrame) -> Note:

@@ -9,7 +9,7 @@ from typing import TypeGuard
 import numpy as np
 import pandas as pd
 
-from partonlab.actions import measurements
+from partonlab.actions import chi2
 from partonlab.actions.comparison import plot_pdfs
 from partonlab.arrays import Array, ratio
 from partonlab.engine.registry import production, revision
@@ -32,7 +32,8 @@ class Updating:
     before: PdfSet
     after: PdfSet
     measurements: list[Measurement]
-    extrapolate: bool  # as in the set's definition
+    extrapolate: bool  # these two as in the set's definition
+    scale_covariance: bool
 
 
 def _is_updated(pdf: PdfSet) -> TypeGuard[DerivedSet]:
@@ -54,7 +55,12 @@ def updating(pdf: PdfSet) -> Updating:
     (prior,) = pdf.sources
     extrapolate = pdf.definition["extrapolate"]
     measurements = [measurement.on([prior, pdf], extrapolate) for measurement in pdf.definition["measurements"]]
-    return Updating(prior, pdf, measurements, extrapolate)
+    return Updating(prior, pdf, measurements, extrapolate, pdf.definition["scale_covariance"])
+
+
+def _compared(updating: Updating) -> chi2.Compared:
+    sets = [updating.before, updating.after]
+    return chi2.Compared(updating.measurements, sets, updating.extrapolate, updating.scale_covariance)
 
 
 @revision(2)
@@ -63,7 +69,7 @@ def update_chi2_table(updating: Updating) -> pd.DataFrame:
 
     Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0.
     """
-    frame = measurements.chi2_table(updating.measurements, [updating.before, updating.after], updating.extrapolate)
+    frame = chi2.chi2_table(_compared(updating))
     frame.attrs["caption"] += f" {updating.after.label} holds these data, so its p-value is no test of it."
     return frame
 
@@ -71,8 +77,7 @@ def update_chi2_table(updating: Updating) -> pd.DataFrame:
 @revision(2)
 def plot_update_predictions(updating: Updating, bands: Bands, axes: Axes) -> list[Description]:
     """The update's measurements with their predictions before and after."""
-    sets = [updating.before, updating.after]
-    return measurements.plot_data_and_theory(updating.measurements, sets, bands, axes, updating.extrapolate)
+    return chi2.plot_data_and_theory(_compared(updating), bands, axes)
 
 
 @revision(2)

@@ -30,6 +30,7 @@ from partonlab.run.memory import Memory
 from partonlab.run.output import OutputFolder
 from partonlab.run.runs import Extensions, ReportRun, Runcard, Setup
 from partonlab.sets.base import PdfSet
+from partonlab.sets.declared import DeclaredSet
 from partonlab.sets.derived import DerivedSet
 from partonlab.sets.finding import Finder
 from partonlab.sets.flavours import Flavour
@@ -117,7 +118,7 @@ class _RuncardWriter:
             return self._set(value)
         if isinstance(value, Observable | Measurement) and value.written:
             return self.plain(value.written, (*keys, "observable") if isinstance(value, Observable) else keys)
-        if is_table_in_memory(value) and _OBSERVABLE_KEYS & set(keys):
+        if is_table_in_memory(value) and _OBSERVABLE_KEYS & set(keys) and "k_factors" not in keys:
             return self._table(table_in_memory(value))
         if isinstance(value, pd.DataFrame):  # data go by their headings, and a matrix by its rows
             return self.plain(value.to_dict("list") if "data" in keys[-1:] else value.to_numpy(), keys)
@@ -147,6 +148,9 @@ class _RuncardWriter:
         return f"{stem}.csv"
 
     def _set(self, pdf: PdfSet) -> Any:
+        if isinstance(pdf, DeclaredSet):
+            level = {"confidence_level": pdf.info["ErrorConfLevel"]} if "ErrorConfLevel" in pdf.info else {}
+            return {"error_type": pdf.info["ErrorType"], "members": pdf.members, **level, "label": pdf.label}
         name = self._derived(pdf) if isinstance(pdf, DerivedSet) else self._stored(pdf)
         is_own_label = pdf.label == (name if isinstance(pdf, DerivedSet) else pdf.name)
         extras = {} if is_own_label else {"label": pdf.label}

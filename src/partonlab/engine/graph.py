@@ -143,7 +143,7 @@ def leaves(value: Any, into_tasks: bool = True) -> Iterator[Any]:
         parts = list(value.values())
     elif isinstance(value, list | tuple | UserList):
         parts = list(value)
-    elif dataclasses.is_dataclass(value):
+    elif dataclasses.is_dataclass(value) and not getattr(value, "holds_only_numbers", False):
         parts = _field_values(value)
     else:
         return

@@ -27,7 +27,6 @@ from partonlab.engine.validation import namespaces_of
 from partonlab.errors import InputError, LimitError, MissingInput, Mistakes, did_you_mean, located, place
 from partonlab.parsers import list_of, parse, text
 from partonlab.report.text import as_file_name, first_free
-from partonlab.report.values import value_of
 
 _TEMPLATE_KEYS = ("template_text", "template")
 _REPORT_BYTES = 10 * limits.TEXT_BYTES  # of text, with all loops expanded
@@ -101,7 +100,8 @@ def _link(reference: Reference, scope: Scope) -> Link:
 class Planner:
     """Expands templates into `outline`, the report's text and slots in order, and fills `graph` on the way."""
 
-    def __init__(self, templates: Templates) -> None:
+    def __init__(self, templates: Templates, value_of: Callable[..., Any]) -> None:
+        self._value_of = value_of  # the provider that takes a `Cell` from a table
         self.graph = Graph()
         self.outline: list[Part] = []
         self.named: dict[str, Task] = {}  # by the name that the template gives them
@@ -227,7 +227,7 @@ class Planner:
 
     def _add_cell(self, table: Task, cell: Cell, scope: Scope, where: str | None) -> None:
         arguments = {"table": table, "column": cell.column, "row": cell.row, "macro": cell.macro}
-        task = self.graph.add("value", value_of, arguments, scope, where)
+        task = self.graph.add("value", self._value_of, arguments, scope, where)
         if cell.macro and self._macros.setdefault(cell.macro, task) is not task:
             raise InputError(f"Two different values would both be the macro \\{cell.macro}.")
         self.add_slot(

@@ -9,7 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from partonlab.errors import InputError
-from partonlab.measurements.data import Data, Part, Systematic, require_few_points, require_positive_definite, spans
+from partonlab.measurements.cuts import with_cuts
+from partonlab.measurements.data import (
+    Data,
+    Part,
+    Systematic,
+    common_variables,
+    require_few_points,
+    require_positive_definite,
+    spans,
+)
 from partonlab.measurements.headings import Role
 from partonlab.measurements.matrices import Matrix, as_covariance, read_matrix
 from partonlab.measurements.normalised import candidate_weights, completed, fixed_sums, unit_sum_weights
@@ -211,7 +220,7 @@ def _reading(table: DataTable, correlations: Mapping[str, str]) -> str:
     return f"In {_names([table])}, " + "; ".join(f"{_quoted(own)}: {words}" for words, own in groups.items()) + "."
 
 
-def data_of(tables: Sequence[DataTable], treatment: Treatment) -> Data:
+def data_of(tables: Sequence[DataTable], treatment: Treatment, cuts: str | None = None) -> Data:
     """C = Σ diag(s²) over the uncorrelated + Σ s·sᵀ over the correlated + Σ |s|·ρ·|s| + the covariances given."""
     values = np.concatenate([table.values for table in tables])
     require_few_points(len(values))
@@ -262,8 +271,9 @@ def data_of(tables: Sequence[DataTable], treatment: Treatment) -> Data:
 
     parts_of_data = tuple(Part(table.path, len(table.values), table.dimensions, table.quantity) for table in tables)
     reading = (*(_reading(table, correlations) for table in tables), *remarks)
-    data = Data(values, remainder, parts_of_data, reading, correlated, dropped=dropped)
-    data = replace(data, fixed_sums=fixed_sums(data.covariance, candidate_weights(tables)))
+    variables = common_variables([table.variables for table in tables])
+    data = Data(values, remainder, parts_of_data, reading, correlated, dropped=dropped, variables=variables)
+    data = with_cuts(replace(data, fixed_sums=fixed_sums(data.covariance, candidate_weights(tables))), cuts)
     matrices = [file for own in (*treatment.correlation.values(), *treatment.covariance.values()) for file in own]
-    require_positive_definite(data, _paths(matrices) or paths, rounding)
+    require_positive_definite(data, _paths(matrices) or paths, rounding[np.ix_(data.numbers - 1, data.numbers - 1)])
     return data

@@ -22,7 +22,7 @@ class Part:
 
     name: str
     points: int
-    dimensions: tuple[Dimension, ...]  # the variables in which it gives the edges of its bins
+    dimensions: tuple[Dimension, ...]  # the variables of its bins
     quantity: str = ""  # what is measured, with its units, if the table says
 
 
@@ -36,6 +36,8 @@ class Systematic:
 
 @dataclass(frozen=True)
 class Data:
+    holds_only_numbers = True  # so a run need not search its hundreds of systematics for sets
+
     values: Array  # [point]
     remainder: Array  # [point, point]: the covariance from all but the fully correlated systematics
     parts: tuple[Part, ...]
@@ -45,12 +47,47 @@ class Data:
     scaling_variance: Array | float = 0  # [point]: the multiplicative part of the remainder's diagonal
     fixed_sums: tuple[Array, ...] = ()  # for each normalised distribution, the w [point] for which w·values is fixed
     dropped: tuple[int, ...] = ()  # the points of those that the experiment left out of its matrix
+    variables: Mapping[str, Array] = field(default_factory=dict)  # [point], by the names that cuts have for them
+    is_kept: Array | None = None  # [point before the cuts]
+
+    @property
+    def numbers(self) -> Array:
+        """[point]: from 1, as they were before any cuts."""
+        return 1 + (np.arange(len(self.values)) if self.is_kept is None else np.flatnonzero(self.is_kept))
+
+    def selected(self, is_kept: Array) -> "Data":
+        """With only these points. A normalised distribution that loses one no longer has a fixed sum."""
+        parts = []
+        for part, span in self.spans():
+            own = np.flatnonzero(is_kept[span])
+            dimensions = tuple(dimension.selected(own) for dimension in part.dimensions)
+            parts += [replace(part, points=len(own), dimensions=dimensions)] if len(own) else []
+        return replace(
+            self,
+            values=self.values[is_kept],
+            remainder=self.remainder[np.ix_(is_kept, is_kept)],
+            parts=tuple(parts),
+            correlated={
+                name: Systematic(each.shifts[is_kept], each.scales[is_kept])
+                for name, each in self.correlated.items()
+                if each.shifts[is_kept].any()
+            },
+            scaling_variance=np.broadcast_to(self.scaling_variance, len(is_kept))[is_kept],
+            fixed_sums=tuple(weights[is_kept] for weights in self.fixed_sums if not weights[~is_kept].any()),
+            dropped=tuple(int(is_kept[:point].sum()) for point in self.dropped if is_kept[point]),
+            variables={name: values[is_kept] for name, values in self.variables.items()},
+            is_kept=is_kept,
+        )
+
+    @property
+    def systematics(self) -> Array:
+        """[correlated systematic, point]: their shifts."""
+        return np.reshape([each.shifts for each in self.correlated.values()], (-1, len(self.values)))
 
     @cached_property
     def covariance(self) -> Array:
         """[point, point]."""
-        shifts = np.reshape([each.shifts for each in self.correlated.values()], (-1, len(self.values)))
-        return np.asarray(self.remainder + shifts.T @ shifts)
+        return np.asarray(self.remainder + self.systematics.T @ self.systematics)
 
     def with_t0(self, prediction: Array) -> "Data":
         """With each multiplicative uncertainty as a share of `prediction` [point], and not of the measured value.
@@ -136,7 +173,14 @@ def joined(several: Sequence[Data]) -> Data:
         scaling_variance=scaling_variance,
         fixed_sums=tuple(sums),
         dropped=tuple(dropped),
+        variables=common_variables([data.variables for data in several]),
     )
+
+
+def common_variables(several: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+    """Those that all of them have, joined."""
+    names = [name for name in several[0] if all(name in own for own in several)]
+    return {name: np.concatenate([own[name] for own in several]) for name in names}
 
 
 def require_positive_definite(data: Data, origin: str, rounding: Array | float = 0) -> None:

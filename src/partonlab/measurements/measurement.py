@@ -11,11 +11,9 @@ from partonlab.arrays import Array
 from partonlab.bins import PART, Bins, Dimension
 from partonlab.errors import InputError, located
 from partonlab.measurements.data import Data
-from partonlab.measurements.resolution import outside_its_observables, too_few_eigenvectors, too_few_replicas
 from partonlab.observables.base import Observable
 from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
-from partonlab.statistics import gaussian
 
 # --- Whether data and predictions have the same bins.
 
@@ -72,13 +70,17 @@ def with_label_of(data: Data, dimension: Dimension) -> Dimension:
     return replace(dimension, label=shared.pop()) if len(shared) == 1 else dimension
 
 
-def require_same_bins(data: Data, label: str, bins: Bins, observable_name: str, check_edges: bool) -> None:
-    """Refuse another number of bins, or other edges where both sides have them."""
-    if len(bins) != len(data.values):
+def require_as_many(points: int, label: str, bins: Bins, observable_name: str) -> None:
+    if len(bins) != points:
         raise InputError(
-            f"{label} has {len(data.values)} points, but its observable {observable_name} has {len(bins)} bins. "
+            f"{label} has {points} points, but its observable {observable_name} has {len(bins)} bins. "
             "A `formula` can join observables or take some of their bins, as in join(a, b) or a[0:4]."
         )
+
+
+def require_same_bins(data: Data, label: str, bins: Bins, observable_name: str, check_edges: bool) -> None:
+    """Refuse another number of bins, or other edges where both sides have them."""
+    require_as_many(len(data.values), label, bins, observable_name)
     for part, span in data.spans() if check_edges else ():
         predicted = tuple(dimension.selected(np.arange(len(bins))[span]) for dimension in bins.dimensions)
         difference = _first_difference(_intervals(part.dimensions), _intervals(predicted))
@@ -156,7 +158,7 @@ class Measurement:
         (part, *others) = self.data.parts
         if part.quantity and all(other.quantity == part.quantity for other in others):
             bins = replace(bins, y_label=part.quantity)
-        varying = [dimension for dimension in part.dimensions if not dimension.is_constant]
+        varying = _intervals(part.dimensions)
         has_one_axis = len(varying) == 1 and np.isfinite(varying[0].limits).all() and varying[0].is_distinct
         if not others and has_one_axis and bins.edges is not None:
             return Bins.with_limits(varying, bins.y_label, None)
@@ -172,7 +174,7 @@ class Measurement:
         with located(self.where):
             values = self.observable.values(pdf, extrapolate)
             if not np.isfinite(values).all():
-                point = np.argwhere(~np.isfinite(values))[0, 1] + 1
+                point = self.data.numbers[np.argwhere(~np.isfinite(values))[0, 1]]
                 raise InputError(f"With {pdf.name}, the prediction for point {point} of {self.label} is not a number.")
             self._require_same_normalisation(pdf, values)
             self._require_same_units(pdf, values)
@@ -219,46 +221,6 @@ class Measurement:
                     "be in different units. Convert the predictions with a `formula`, as in observable: "
                     f"{{formula: {f'{power}*p' if factor > 1 else f'p/{power}'}, of: {{p: …}}}}"
                 )
-
-    def chi2(self, pdf: PdfSet, extrapolate: bool) -> dict[str, float]:
-        """rᵀC⁻¹r for the central prediction, rᵀ(C + P)⁻¹r with the PDF covariance P, and the p-value of that.
-
-        `chi2_t0` is the first with this set's t0 covariance. A set with α_s members also gets χ² with half their
-        difference as one more correlated uncertainty.
-        """
-        values = self.predictions(pdf, extrapolate)
-        errors = pdf.errors
-        central = errors.central(values)
-        residuals = self.data.values - central
-        found = {
-            "chi2": float(gaussian.chi2(residuals, self.data.invertible_covariance)),
-            "chi2_with_pdf": np.nan,
-            "p_value": np.nan,
-            "dof": self.data.degrees_of_freedom,
-            "chi2_t0": float(gaussian.chi2(residuals, self.data.with_t0(central).invertible_covariance)),
-        }
-        if not errors.is_defined or outside_its_observables(pdf, self.observable):
-            return found
-        deviations = errors.deviations(values)
-        covariance = self.data.invertible_covariance + deviations.T @ deviations
-        found["chi2_with_pdf"] = float(gaussian.chi2(residuals, covariance))
-        if self.why_no_p_value(pdf, extrapolate) is None:
-            found["p_value"] = gaussian.p_value(found["chi2_with_pdf"], self.data.degrees_of_freedom)
-        shift = gaussian.alphas_shift(errors, values)
-        if shift is not None:
-            found["chi2_with_pdf_and_alphas"] = float(gaussian.chi2(residuals, covariance + np.outer(shift, shift)))
-        return found
-
-    def why_no_p_value(self, pdf: PdfSet, extrapolate: bool) -> str | None:
-        """A clause, if the set's uncertainty is too incomplete for these data to test it."""
-        if not pdf.errors.is_defined:
-            return None
-        arguments = pdf, self.predictions(pdf, extrapolate), self.data.invertible_covariance
-        return (
-            outside_its_observables(pdf, self.observable)
-            or too_few_eigenvectors(*arguments)
-            or too_few_replicas(*arguments)
-        )
 
 
 def with_shared(measurements: Sequence[Measurement], shared: Sequence[str] | None) -> list[Measurement]:

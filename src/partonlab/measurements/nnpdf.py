@@ -1,15 +1,21 @@
 """NNPDF's data sets by name, through the package nnpdf-data."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import yaml
 from ruamel.yaml.error import YAMLError
 
+from partonlab.arrays import Array
 from partonlab.bins import Dimension
 from partonlab.errors import InputError, did_you_mean, nearest
-from partonlab.measurements.data import Data, Part, Systematic, require_few_points, require_positive_definite
+from partonlab.measurements.cuts import variables_of
+from partonlab.measurements.data import Data, Part, Systematic, require_few_points
+from partonlab.spreadsheet import as_number
 
 # The types of uncertainty. Any other type names a systematic that is shared with the other data sets that have it.
 _UNCORRELATED = ("UNCORR", "THEORYUNCORR")
@@ -18,7 +24,8 @@ _UNUSED = "SKIP"
 _MULTIPLICATIVE = "MULT"
 
 
-def _metadata(name: str, variants: tuple[str, ...]) -> Any:
+@lru_cache(maxsize=64)
+def metadata_of(name: str, variants: tuple[str, ...]) -> Any:
     """The package's own `load_dataset_metadata` needs validphys, so this finds the file in the package itself."""
     try:
         from nnpdf_data import commondataparser, legacy_to_new_map, utils
@@ -58,52 +65,83 @@ def _metadata(name: str, variants: tuple[str, ...]) -> Any:
     return metadata
 
 
-def _dimensions(metadata: Any) -> tuple[Dimension, ...]:
-    """The kinematic variables that are given as ranges."""
-    from nnpdf_data.utils import quick_yaml_load
+def _load(path: Path) -> Any:
+    """With every entry as text. The package's own reader takes ten times as long over these large files."""
+    return yaml.load(path.read_bytes(), yaml.CBaseLoader)
 
-    bins = quick_yaml_load(metadata.path_kinematics)["bins"]
-    found = []
-    for name in bins[0]:
-        limits = np.array([[own.get(name, {}).get(end) for end in ("min", "max")] for own in bins], dtype=float)
-        if len(limits) == metadata.ndata and (limits[:, 0] < limits[:, 1]).all():
-            found.append(Dimension(name, metadata.kinematics.get_label(name), limits))
-    return tuple(found)
+
+def _uncertainties(metadata: Any) -> tuple[Array, list[tuple[str, str, str]]]:
+    """[point, uncertainty], all in the units of the data; and the name, treatment and type of each."""
+    files = list(map(_load, metadata.paths_uncertainties))
+    shifts = np.hstack([pd.DataFrame(file["bins"]).to_numpy(dtype=float) for file in files])
+    kinds = [(name, own["treatment"], own["type"]) for file in files for name, own in file["definitions"].items()]
+    if shifts.shape != (metadata.ndata, len(kinds)):
+        raise ValueError("its uncertainties do not match its points or their definitions")
+    return shifts, kinds
+
+
+def _kinematics(metadata: Any) -> tuple[tuple[Dimension, ...], dict[str, Array]]:
+    """The variables, with the one that NNPDF draws against after those that it slices by; and their values for cuts."""
+    bins = _load(metadata.path_kinematics)["bins"]
+    dimensions = {}
+    middles = {}
+    for name in bins[0] if len(bins) == metadata.ndata else ():
+        ends = [[as_number(own.get(name, {}).get(end, "")) for end in ("min", "mid", "max")] for own in bins]
+        low, middle, high = np.transpose(ends)
+        middles[name] = np.where(np.isnan(middle), (low + high) / 2, middle)
+        limits = np.column_stack([low, high] if (low < high).all() else [middles[name]] * 2)
+        dimensions[name] = Dimension(name, metadata.kinematics.get_label(name).replace("$Q2$", "$Q^2$"), limits)
+    plotting = metadata.plotting
+    order = dict.fromkeys([*(plotting.figure_by or ()), *(plotting.line_by or ()), plotting.plot_x, *dimensions])
+    ordered = tuple(dimensions[name] for name in order if name in dimensions)
+    return ordered, variables_of(ordered) | middles
+
+
+def part_names(metadata: Any) -> Array | None:
+    """[point]: what else NNPDF slices by, such as the boson."""
+    plotting = metadata.plotting
+    for name in [*(plotting.figure_by or ()), *(plotting.line_by or ())]:
+        labels = (plotting.extra_labels or {}).get(name, ())
+        if len(labels) == metadata.ndata and all(isinstance(label, str) for label in labels):
+            return np.array(labels)
+    return None
 
 
 @lru_cache(maxsize=32)
 def read_data_set(name: str, variants: tuple[str, ...]) -> Data:
     """With the experimental covariance, as validphys builds it, and no cuts."""
-    metadata = _metadata(name, variants)
+    metadata = metadata_of(name, variants)
     require_few_points(metadata.ndata)
     try:
         values = metadata.load_data_central().to_numpy(dtype=float)[:, 0]
-        frame = metadata.load_uncertainties()
-        dimensions = _dimensions(metadata)
-    except (OSError, ValueError, KeyError) as error:
+        shifts, kinds = _uncertainties(metadata)
+        dimensions, variables = _kinematics(metadata)
+    except (OSError, ValueError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"nnpdf-data cannot load {name}: {error}") from None
-    shifts = frame.to_numpy(dtype=float)  # [point, uncertainty], all in the units of the data
     if not (np.isfinite(values).all() and np.isfinite(shifts).all()):
         raise InputError(f"In nnpdf-data, {name} has values or uncertainties that are not numbers.")
-    types = frame.columns.get_level_values("type").to_numpy(dtype=str)
-    scales = frame.columns.get_level_values("treatment").to_numpy(dtype=str) == _MULTIPLICATIVE
+    names, treatments, types = np.transpose(kinds)
+    scales = treatments == _MULTIPLICATIVE
     is_uncorrelated = np.isin(types, _UNCORRELATED)
     correlated = {}
     shared = set()
     for position in np.flatnonzero(~is_uncorrelated & (types != _UNUSED)).tolist():
         kind = str(types[position])
         if kind in _CORRELATED:
-            label = f"{metadata.name}: {frame.columns.get_level_values(0)[position]}"
+            label = f"{metadata.name}: {names[position]}"
+            label += "′" * names[:position].tolist().count(names[position])  # two files may use one name
         else:
             # A type may stand for several systematics of a data set. Each is one with that of its rank in another.
             label = kind + "′" * types[:position].tolist().count(kind)
             shared.add(label)
         correlated[label] = Systematic(shifts[:, position], np.full(len(values), scales[position]))
     variant = f", variant {metadata.applied_variant}" if metadata.applied_variant else ""
-    part = Part(metadata.name, len(values), dimensions, metadata.plotting.y_label or "")
+    # NNPDF spreads the slices of one figure out by powers of ten, and we do not.
+    quantity = re.sub(r"10\^\{[^$]*?bin\}*\s*", "", metadata.plotting.y_label or "")
+    part = Part(metadata.name, len(values), dimensions, quantity)
     reading = f"{metadata.name} is from nnpdf-data, with NNPDF's experimental covariance{variant}."
     remainder = np.diag(np.sum(shifts[:, is_uncorrelated] ** 2, axis=1))
     scaling_variance = np.sum(shifts[:, is_uncorrelated & scales] ** 2, axis=1)
-    data = Data(values, remainder, (part,), (reading,), correlated, frozenset(shared), scaling_variance)
-    require_positive_definite(data, f"NNPDF's {name}")
-    return data
+    return Data(
+        values, remainder, (part,), (reading,), correlated, frozenset(shared), scaling_variance, variables=variables
+    )

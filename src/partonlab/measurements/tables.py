@@ -10,6 +10,7 @@ from partonlab.arrays import Array
 from partonlab.bins import Dimension
 from partonlab.errors import InputError, did_you_mean
 from partonlab.files import InputFiles
+from partonlab.measurements.cuts import variable_name, variables_of
 from partonlab.measurements.data import require_few_points
 from partonlab.measurements.headings import (
     ABSOLUTE,
@@ -53,6 +54,7 @@ class DataTable:
     dimensions: tuple[Dimension, ...]
     headings: tuple[str, ...]  # those that the runcard's `headings` can name
     others: dict[str, list[str]]  # the headings of all but the uncertainties, by what they were taken as
+    variables: dict[str, Array]  # for cuts
 
 
 def _grouped(sheet: Sheet, meanings: Sequence[Meaning], roles: Sequence[Role]) -> dict[str, list[int]]:
@@ -166,16 +168,23 @@ def _table_of(whole: Sheet, meanings: Sequence[Meaning], is_published: bool) -> 
         if meaning.role in _TAKEN_AS:
             others.setdefault(_TAKEN_AS[meaning.role], []).append(heading)
     is_named = is_published or meaning_of(header[position]) is None
+    dimensions = _dimensions(sheet, meanings, is_published)
+    centres = {
+        variable_name(heading): np.array([as_number(row[column]) for row in sheet.rows.values()])
+        for column, (heading, meaning) in enumerate(zip(header, meanings, strict=True))
+        if meaning.role in (Role.BIN, Role.IGNORED)
+    }
     return DataTable(
         path=sheet.path,
         quantity=header[position] if is_named else "",
         values=values,
         uncertainties=uncertainties,
-        dimensions=_dimensions(sheet, meanings, is_published),
+        dimensions=dimensions,
         headings=tuple(meaning.name for meaning in meanings[position + 1 :])
         if is_published
         else (*header, *(meaning.name for meaning in meanings)),
         others=others,
+        variables={name: own for name, own in centres.items() if not np.isnan(own).all()} | variables_of(dimensions),
     )
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from partonlab import parsers
 from partonlab.arrays import Array
 from partonlab.errors import InputError
-from partonlab.measurements.data import Data, joined, require_positive_definite
+from partonlab.measurements.comparison import data_together
+from partonlab.measurements.data import Data, require_positive_definite
 from partonlab.measurements.measurement import Measurement, with_shared
 from partonlab.measurements.resolution import outside_its_observables, too_few_eigenvectors
 from partonlab.methods.base import UPDATE, Default, LinearMethod, Option
@@ -34,6 +35,7 @@ OPTIONS = {
         True,
     ),
     "shared": Option("The labels that are one systematic across the measurements.", None, Default.FROM_RUNCARD),
+    "scale_covariance": Option("Add the covariance of the prior's scale variations.", None, Default.FROM_RUNCARD),
     "extrapolate": EXTRAPOLATE,
 }
 # Data whose p-value against the prior is below this get a warning.
@@ -57,7 +59,7 @@ def predictions(definition: Definition, pdf: PdfSet) -> Array:
 def evidence(definition: Definition) -> Evidence:
     (prior,) = definition.sources
     of_prior = predictions(definition, prior)
-    data = joined([measurement.data for measurement in definition["measurements"]])
+    data = data_together(definition["measurements"], prior, definition["extrapolate"], definition["scale_covariance"])
     if definition["t0"]:
         data = data.with_t0(prior.errors.central(of_prior))
     require_positive_definite(data, f"{measured(definition)} together")
@@ -129,6 +131,8 @@ class Update(LinearMethod):
         delta_chi2 = _delta_chi2(definition)
         measurements = [each.on([prior], definition["extrapolate"]) for each in definition["measurements"]]
         for measurement in measurements:
+            if definition["scale_covariance"]:
+                measurement.observable.require_scale_dependence()
             problem = outside_its_observables(prior, measurement.observable)
             if problem:
                 raise InputError(f"{problem}. Update the set that it was reduced from, and compress the result.")

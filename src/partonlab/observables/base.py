@@ -23,6 +23,14 @@ class ScaleFactors(NamedTuple):
     factorisation: float
 
 
+class Placement(NamedTuple):
+    """Where an observable's bins are in a likelihood, as the runcard says."""
+
+    channel: str | None = None
+    sample: str | None = None
+    keeps_total: bool = False
+
+
 class Keys(Protocol):
     """The keys of the runcard that are in force at some place in it."""
 
@@ -61,6 +69,7 @@ class Observable(Labelled, ABC):
     fingerprint: str  # equal only for observables with equal values
     written: Mapping[str, Any] | None = None  # the mapping that opens it again, for the archive of a report from Python
     is_tabulated = False  # whether it comes, wholly or in part, from a table and not from the PDFs
+    placement = Placement()
     is_remembered = True  # whether its values are worth keeping in the memo
 
     @staticmethod
@@ -89,6 +98,10 @@ class Observable(Labelled, ABC):
     def parts(self) -> Sequence["Observable"]:
         """The observables that it is computed from, if it is a formula."""
         return ()
+
+    def needing(self, is_needed: Array) -> "Observable":
+        """The same bins, of which only these [bin] need be computed and checked. The others may have any value."""
+        return self
 
     def bin_scales(self) -> Array:
         """A typical Q of each bin, in GeV."""

@@ -254,6 +254,7 @@ class FormulaObservable(Observable):
     def __init__(self, formula: Formula, parts: Mapping[str, Observable], name: str | None, where: str | None) -> None:
         self._formula = formula
         self._where = where
+        self._unneeded: dict[str, Array] = {}  # [bin] of each part
         self.is_tabulated = any(part.is_tabulated for part in parts.values())
         self.name = name or "_".join(dict.fromkeys(part.name for part in parts.values()))[:80] + "_formula"
         meanings = ", ".join(f"{operand}: {part.name}" for operand, part in parts.items())
@@ -343,6 +344,22 @@ class FormulaObservable(Observable):
     def parts(self) -> Sequence[Observable]:
         return list(self._parts.values())
 
+    def needing(self, is_needed: Array) -> Observable:
+        """A part's bin is needed if making it NaN spoils a bin of the result that is."""
+        fewer = copy.copy(self)
+        ordinary = {name: 2 + np.sqrt(n + np.arange(len(self._parts[name].bins))) for n, name in enumerate(self._parts)}
+        fewer._unneeded = {}
+        for name, own in ordinary.items():
+            rows = {other: np.tile(values, (len(own), 1)) for other, values in ordinary.items()}
+            np.fill_diagonal(rows[name], np.nan)
+            fewer._unneeded[name] = ~np.isnan(self._evaluate(rows).values[:, is_needed]).any(axis=1)
+        fewer._use({name: part.needing(~fewer._unneeded[name]) for name, part in self._parts.items()})
+        return fewer
+
+    def _without_unneeded(self, values: dict[str, Array]) -> dict[str, Array]:
+        """NaN passes every check."""
+        return {name: np.where(self._unneeded.get(name, False), np.nan, own) for name, own in values.items()}
+
     def bin_scales(self) -> Array:
         no_rows = {name: np.empty((0, len(part.bins))) for name, part in self._parts.items()}
         return self._evaluate(no_rows, with_scales=True).scales
@@ -351,7 +368,7 @@ class FormulaObservable(Observable):
         return list(dict.fromkeys(notice for part in self._parts.values() for notice in part.notices(sets)))
 
     def compute(self, pdf: PdfSet, extrapolate: bool) -> Array:
-        values = {name: part.values(pdf, extrapolate) for name, part in self._parts.items()}
+        values = self._without_unneeded({name: part.values(pdf, extrapolate) for name, part in self._parts.items()})
         for denominator in self._formula.denominators if pdf.errors.is_monte_carlo else ():
             crossing = np.flatnonzero(pdf.errors.reaches_zero(self._evaluate(values, formula=denominator).values))
             if len(crossing):
@@ -367,6 +384,5 @@ class FormulaObservable(Observable):
 
     def at_scales(self, pdf: PdfSet, factors: Sequence[ScaleFactors], extrapolate: bool) -> Array:
         """All parts take the same factors, so the variations are fully correlated between them."""
-        return self._finite(
-            {name: part.at_scales(pdf, factors, extrapolate) for name, part in self._parts.items()}, pdf
-        )
+        values = {name: part.at_scales(pdf, factors, extrapolate) for name, part in self._parts.items()}
+        return self._finite(self._without_unneeded(values), pdf)

@@ -1,5 +1,6 @@
 """Predictions from a PineAPPL grid (arXiv:2008.12789), contracted with all members at once."""
 
+import copy
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from partonlab.errors import InputError
 from partonlab.files import InputFiles
 from partonlab.observables.base import Inputs, Observable, ScaleFactors
 from partonlab.parsers import entry
+from partonlab.seeds import digest
 from partonlab.sets.base import PdfSet
 from partonlab.sets.flavours import GLUON, PHOTON
 from partonlab.sets.theory import particle
@@ -258,6 +260,7 @@ def _probed_scales(grid: Any, nodes: Sequence[tuple[float, ...]]) -> list[Array]
 
 # Nodes outside a set's range matter once they make up this part of a bin, far below any PDF uncertainty.
 NEGLIGIBLE_SHARE = 1e-4
+ORDERS = ("all", "qcd", "lo", "nlo", "nnlo")
 _CENTRAL = ScaleFactors(1, 1)
 _MAGIC = (b"\x04\x22\x4d\x18", b"PineAPPL")  # how a file starts, with and without LZ4
 _loaded = memo.Memo(1_000_000_000)
@@ -265,19 +268,21 @@ _MEMORY_PER_FILE_BYTE = 3  # of the library's object, whose size Python cannot s
 
 
 class PineapplGrid(Observable):
-    """With all its orders, and each member's own α_s."""
+    """With each member's own α_s."""
 
-    other_keys = ("id",)
+    other_keys = ("id", "orders")
 
-    def __init__(self, files: InputFiles) -> None:
+    def __init__(self, files: InputFiles, orders: str = "all") -> None:
         self.files = files
-        self.fingerprint = files.fingerprint
+        self.fingerprint = digest(files.fingerprint, orders)
         ((file, self._path),) = files.paths.items()
         self.name = file.removesuffix(".lz4").removesuffix(".pineappl")
         grid = self._grid()
         self.label = grid.metadata.get("description") or self.name
         self._bins = bins_of(grid)
-        self._orders = orders_of(grid)
+        self._orders = _chosen_orders(orders_of(grid), orders, self.name)
+        self._has_a_choice = orders != "all" or len({order.alpha for order in self._orders}) > 1
+        self._is_needed = np.ones(len(self._bins), bool)
         self._channels: list[Channel] = grid.channels()
         self._beams: list[int] = [convolution.pid for convolution in grid.convolutions]
 
@@ -288,17 +293,34 @@ class PineapplGrid(Observable):
 
     @staticmethod
     def open(written: Mapping[str, Any], inputs: Inputs) -> "PineapplGrid":
-        return PineapplGrid(inputs.file(entry(written, "id", parsers.text)))
+        orders = entry(written, "orders", parsers.choice(ORDERS)) or "all"
+        return PineapplGrid(inputs.file(entry(written, "id", parsers.text)), orders)
 
     def _grid(self) -> Any:
         if not self.files.start(self._path.name, 8).startswith(_MAGIC):
             raise InputError(f"Cannot use {self._path}: it is not a PineAPPL grid.")
         size = _MEMORY_PER_FILE_BYTE * self.files.total_bytes
-        return _loaded.remember(self.fingerprint, lambda: read_grid(self._path), size)
+        return _loaded.remember(self.files.fingerprint, lambda: read_grid(self._path), size)
 
     def _blocks(self, with_logarithms: bool = False) -> list[WeightBlock]:
-        key = (self.fingerprint, "blocks", with_logarithms)
-        return memo.results.remember(key, lambda: blocks_of(self._grid(), with_logarithms))
+        key = (self.files.fingerprint, "blocks", with_logarithms)
+        blocks = memo.results.remember(key, lambda: blocks_of(self._grid(), with_logarithms))
+        return [block for block in blocks if self._is_needed[block.bin] and block.order in self._orders]
+
+    def needing(self, is_needed: Array) -> Observable:
+        if is_needed.all():
+            return self
+        fewer = copy.copy(self)
+        fewer._is_needed = is_needed
+        fewer.fingerprint = digest(self.fingerprint, is_needed.tolist())
+        return fewer
+
+    def notices(self, sets: Sequence[PdfSet]) -> list[str]:
+        powers = sorted({(order.alphas + order.alpha, order.alpha, order.alphas) for order in self._orders})
+        listed = ", ".join(rf"$\alpha_s^{{{alphas}}} \alpha^{{{alpha}}}$" for _, alpha, alphas in powers)
+        is_mixed = len({order.alpha for order in self._orders}) > 1
+        hint = " Some are electroweak corrections, which `orders: qcd` leaves out." if is_mixed else ""
+        return [f"The predictions of {self.name} add the orders {listed}.{hint}"] if self._has_a_choice else []
 
     def on(self, sets: Sequence[PdfSet], extrapolate: bool) -> Observable:
         for pdf in sets:
@@ -405,6 +427,20 @@ class PineapplGrid(Observable):
             "Set `extrapolate: true` to use LHAPDF's extrapolation, and 0 above the last x.",
             "observable",
         )
+
+
+def _chosen_orders(orders: list[Order], choice: str, name: str) -> list[Order]:
+    """Those of QCD are the ones with the lowest power of α."""
+    if choice == "all":
+        return orders
+    lowest = min(order.alpha for order in orders)
+    tower = [order for order in orders if order.alpha == lowest]
+    if choice == "qcd":
+        return tower
+    highest = min(order.alphas for order in tower) + choice.count("n")
+    if all(order.alphas < highest for order in tower):
+        raise InputError(f"{name} has no orders at {choice.upper()}.")
+    return [order for order in tower if order.alphas <= highest]
 
 
 def _code_in_set(code: int, is_conjugate: bool) -> int:

@@ -5,13 +5,13 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from partonlab import memo, parsers
 from partonlab.arrays import Array
-from partonlab.bins import Bins
+from partonlab.bins import Bins, Dimension
 from partonlab.errors import InputError, place
 from partonlab.files import InputFiles, sha256
 from partonlab.observables.base import Inputs, Observable
@@ -44,6 +44,7 @@ class MemberTable:
     values: Array  # [row, bin]
     first_member: int
     accepted: tuple[str, ...] = ()  # of plausibility.MISTAKES
+    edges: Array | None = None  # [bin, low and high], of a histogram
 
     def fits(self, kind: str, members: int) -> bool:
         """Whether it has a row for each member of such a set. A Monte Carlo set's member 0 may be left out."""
@@ -70,7 +71,9 @@ class MemberTable:
         rows, bins = self.values.shape
         hint = "It needs one row a member, and one column a bin."
         if self.first_member == 0 and rows == pdf.members - 1 and pdf.kind == "replicas":
-            hint = "To leave out a Monte Carlo set's member 0, add a `member` column."
+            hint = "To leave out a Monte Carlo set's member 0, add a `member` column, or to histograms their `nominal`."
+        elif rows == pdf.members - 1:
+            hint = "It seems to lack member 0, the nominal. For histograms, name that under `nominal`."
         elif bins == pdf.members:
             hint = "It seems to have one column a member: transpose it."
         elif self.first_member == 1 and rows == pdf.members:
@@ -111,12 +114,33 @@ def _with_numbers_as_names(sheet: Sheet) -> Sheet:
 
 
 def is_table_in_memory(value: Any) -> bool:
-    """An array of numbers, a DataFrame or a Series."""
-    return hasattr(value, "iloc") or (isinstance(value, np.ndarray) and value.dtype.kind not in "OUS")
+    """An array of numbers, a DataFrame, a Series or a histogram."""
+    is_array = isinstance(value, np.ndarray) and value.dtype.kind not in "OUS"
+    return is_array or hasattr(value, "iloc") or _is_histogram(value)
+
+
+def _is_histogram(value: Any) -> bool:
+    """By the UHI protocol, which hist, boost-histogram and uproot share."""
+    return hasattr(value, "axes") and hasattr(value, "variances")
+
+
+def table_of_histograms(source: str, name: str, rows: Array, axis: Any, first_member: int) -> MemberTable:
+    """From `rows` [member, bin] along a UHI `axis`. Underflow and overflow are no bins."""
+    values = _finite(source, rows)
+    bins = [axis[position] for position in range(len(axis))]
+    has_edges = all(isinstance(each, tuple) or np.ndim(each) == 1 for each in bins)
+    edges = np.array([tuple(each) for each in bins], float) if has_edges else None
+    names = [f"{each[0]:g} to {each[1]:g}" if has_edges else str(each) for each in bins]
+    fingerprint = digest(names, first_member, values.shape, sha256(values.tobytes()))
+    return MemberTable(source, name, fingerprint, names, values, first_member, edges=edges)
 
 
 def table_in_memory(value: Any) -> MemberTable:
     """An array is [member, bin] or [member], from member 0. A DataFrame is read as the CSV file that it would write."""
+    if _is_histogram(value):
+        if len(value.axes) != 2:
+            raise InputError("The histogram needs two axes: the member, from 0, and then the bin.")
+        return table_of_histograms("The histogram", "histogram", value.values(), value.axes[1], 0)
     is_array = isinstance(value, np.ndarray)
     source = "The array" if is_array else f"The {type(value).__name__}"
     if value.ndim not in (1, 2) or value.size == 0:
@@ -230,6 +254,10 @@ def _bin_names(headings: list[str]) -> list[str]:
 _TYPICAL_SCALE = 100.0
 
 
+def accepted_mistakes(written: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(entry(written, "accept", parsers.list_of("accept", parsers.choice(MISTAKES), 0)) or ())
+
+
 class PredictionTable(Observable):
     """`tables` maps the name of each set to its table; a lone table, under None, is for whichever one set is used.
 
@@ -238,7 +266,7 @@ class PredictionTable(Observable):
     """
 
     marker = "tables"
-    other_keys = ("id", "accept")
+    other_keys: ClassVar[tuple[str, ...]] = ("id", "accept")
     is_tabulated = True
     is_remembered = False  # a table goes by a set's name, of which the memo knows nothing
 
@@ -248,13 +276,14 @@ class PredictionTable(Observable):
         first, *others = tables.values()
         self.name = self.label = first.name
         self._bin_names = first.bin_names
+        self._edges = first.edges
         for other in others:
             if other.bin_names != first.bin_names:
                 raise InputError(f"{first.source} and {other.source} do not have the same columns.")
 
     @staticmethod
     def open(written: Mapping[str, Any], inputs: Inputs) -> "PredictionTable":
-        accepted = tuple(entry(written, "accept", parsers.list_of("accept", parsers.choice(MISTAKES), 0)) or ())
+        accepted = accepted_mistakes(written)
 
         def table(value: Any) -> MemberTable:
             if is_table_in_memory(value):
@@ -355,6 +384,8 @@ class PredictionTable(Observable):
 
     @property
     def bins(self) -> Bins:
+        if self._edges is not None:
+            return Bins.with_limits([Dimension("x", "x", self._edges)], "prediction", None)
         return Bins.numbered(len(self._bin_names), "prediction", {"name": np.array(self._bin_names)})
 
     def bin_scales(self) -> Array:

@@ -27,6 +27,16 @@ class Note:
 
 
 @dataclass(frozen=True)
+class WrittenFile:
+    """A result for another program. It goes into files/, and the page shows only its `note`."""
+
+    name: str
+    content: bytes
+    numbers: pd.DataFrame  # by which a rerun compares it
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class FigureBlock:
     """A figure that has been drawn."""
 

@@ -368,10 +368,10 @@ class OutputFolder:
                 self._settle_manifest(self._work, written, stale)
             self._work.remove()
 
-    def publish(self, files: Mapping[str, bytes]) -> None:
+    def publish(self, files: Mapping[str, bytes], replaces_report: bool = True) -> None:
         """Write and commit these files, by their paths."""
         self._require_usable()
         with self.opened():
             for name, content in files.items():
                 self.write(name, content)
-            self.commit()
+            self.commit(replaces_report)

@@ -17,7 +17,7 @@ from partonlab.engine.planning import Link, Part, Planner, Slot
 from partonlab.engine.scheduling import Drawing
 from partonlab.errors import InputError
 from partonlab.plots.description import Description
-from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text, headings_of, sheets_of
+from partonlab.report.blocks import Block, FigureBlock, Note, TableBlock, Text, WrittenFile, headings_of, sheets_of
 from partonlab.report.latex import table_file, values_file
 from partonlab.report.text import as_file_name, first_free, format_value
 from partonlab.report.values import Value
@@ -41,6 +41,7 @@ class ResultKind(Enum):
     PICTURE = "figures/{}.png"  # a provider's own figure, which has no numbers
     VALUE = "input/values/{}.csv"  # the numbers and strings that an action returned
     NOTE = "input/notes/{}.csv"  # any other text that it returned
+    FILE = "files/{}"
     SET = set_entry("{}")
 
 
@@ -69,7 +70,7 @@ class Result:
     @property
     def numbers_path(self) -> str:
         """Its CSV file. For a set that is a summary, with a few numbers for each member."""
-        return f"input/sets/{self.name}.csv" if self.kind is ResultKind.SET else self.path
+        return f"input/{self.path}.csv" if self.kind in (ResultKind.SET, ResultKind.FILE) else self.path
 
 
 def as_list(result: Any) -> list[Any]:
@@ -128,6 +129,8 @@ def _prose(item: Any) -> Block:
         return _written_note(item)
     if item is None:
         return ""
+    if isinstance(item, WrittenFile):
+        return Note(item.note) if item.note else ""
     if isinstance(item, Value):
         return Text(item.text)
     if isinstance(item, Note | str):
@@ -140,7 +143,7 @@ def _prose(item: Any) -> Block:
 def _is_note(item: Any) -> bool:
     """Whether it is shown as text, and no other kind of result."""
     shown, _ = _with_suffix(item)
-    is_other = isinstance(shown, str | numbers.Number | Value | WrittenSet | Description | FigureBlock)
+    is_other = isinstance(shown, str | numbers.Number | Value | WrittenSet | WrittenFile | Description | FigureBlock)
     return shown is not None and not is_other and not _is_table(shown)
 
 
@@ -178,6 +181,9 @@ class Presenter:
         for item in items:
             if isinstance(item, WrittenSet):
                 self._keep(Result(ResultKind.SET, item.name), task, item.summary)
+            elif isinstance(item, WrittenFile):
+                self._keep(Result(ResultKind.FILE, item.name), task, item.numbers)
+                self._output.write(Result(ResultKind.FILE, item.name).path, item.content)
         if task not in self.stems:
             return
         yield from self._present(task, items)

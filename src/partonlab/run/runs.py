@@ -27,8 +27,9 @@ from partonlab.files import InputFiles, joint_checksum
 from partonlab.methods.searches import collect_searches
 from partonlab.plots.description import Description
 from partonlab.plots.styles import styled
-from partonlab.report.blocks import Block, Note, Report
+from partonlab.report.blocks import Block, Note, Report, WrittenFile
 from partonlab.report.front_matter import report_of
+from partonlab.report.values import value_of
 from partonlab.run.carrying import carried_among
 from partonlab.run.figures import (
     FigureAction,
@@ -44,7 +45,7 @@ from partonlab.run.memory import Memory
 from partonlab.run.notices import add_notices, positivity_tasks, warnings_of
 from partonlab.run.output import OutputFolder, set_entry
 from partonlab.run.progress import ReportProgress, progress_display
-from partonlab.run.results import Presenter, as_list
+from partonlab.run.results import Presenter, Result, ResultKind, as_list
 from partonlab.run.tasks import REGISTRY, default_template, sets_of, uses_toys, written_by
 from partonlab.sets.definition import Definition
 from partonlab.sets.derived import DerivedSet
@@ -237,7 +238,7 @@ class ReportRun(Run):
         locks = replace(setup.locks, run=setup.memory.run if setup.memory else uuid.uuid4().hex)
         super().__init__(replace(setup, locks=locks), output)
         self.runcard = runcard
-        self.planner = Planner(runcard.templates)
+        self.planner = Planner(runcard.templates, value_of)
         keys = parse_yaml(runcard.text, runcard.name)
         with located(runcard.name), under(locks):
             scope = self.scope_of(keys, self._tags(keys))
@@ -314,8 +315,12 @@ def _copied(value: Any) -> Any:
     return value
 
 
+def _place_of(file: WrittenFile) -> str:
+    return Result(ResultKind.FILE, file.name).path
+
+
 class ActionRun(Run):
-    """`result` computes the action. Only sets are written to the output folder."""
+    """`result` computes the action. Only sets and files are written to the output folder."""
 
     def __init__(self, action: str, keys: dict[str, Any], setup: Setup, output: OutputFolder) -> None:
         super().__init__(setup, output)
@@ -337,9 +342,11 @@ class ActionRun(Run):
     def result(self) -> Any:
         """The action's result, as Python users want it."""
         results: dict[Task, Any] = {}
+        files: dict[str, bytes] = {}
 
         def keep(task: Task, result: Any) -> Iterable[Drawing]:
             results[task] = self._for_python(result, uses_toys(task))
+            files.update({_place_of(item): item.content for item in as_list(result) if isinstance(item, WrittenFile)})
             return ()
 
         workers = Workers(InlineExecutor(), InlineExecutor())
@@ -349,6 +356,9 @@ class ActionRun(Run):
                 self.output.commit(replaces_report=False)
         else:
             self.compute(workers, keep)
+        if files:
+            self.output.protect(self.input_paths())
+            self.output.publish(files, replaces_report=False)
         self._positivity_warnings = [text for task in self._positivity for text in results[task]]
         return filled(self._target, results)
 
@@ -370,11 +380,13 @@ class ActionRun(Run):
         return figures
 
     def _for_python(self, result: Any, is_toy: bool) -> Any:
-        """A written set as its path, descriptions as matplotlib figures, and notes as their text."""
+        """A written set or file as its path, descriptions as matplotlib figures, and notes as their text."""
         items = as_list(result)
         for item in items:
             if isinstance(item, WrittenSet):
                 return self.output.path / set_entry(item.name)
+        if isinstance(result, WrittenFile):
+            return self.output.path / _place_of(result)
         if items and all(isinstance(item, Description) for item in items):
             return self._figures([stamped(item, is_toy) for item in items])
         if isinstance(result, list):

@@ -1,17 +1,28 @@
-# An analysis: nuisance parameters, χ², and a set updated with a made-up measurement. Toy fits, no download.
+# An analysis: nuisance parameters, a pyhf workspace, χ², and a set updated with a made-up measurement. Toy fits, no download.
 meta:
   title: Nuisance parameters, χ² and an update
 
 # Luminosities stand in for W⁺ and W⁻ production.
-# Your own observables would be PineAPPL grids, or tables with a row a member.
+# Your own would be PineAPPL grids, or histograms: {id: hists.root, histograms: "SR/wplus_pdf{member}", channel: …}.
 observables:
-  - &plus {lumi_channel: udbar, label: W+}
-  - &minus {lumi_channel: dubar, label: W−}
+  - &plus {lumi_channel: udbar, label: W+, channel: SR, sample: wplus}
+  - &minus {lumi_channel: dubar, label: W−, channel: SR, sample: wminus}
 mxmin: 50
 mxmax: 1000
 nbins_m: 8
 
-# These numbers are made up. Real data would be a HEPData table, a CSV file or the name of one of NNPDF's data sets.
+# A made-up model for pyhf. Yours would be the name of its JSON file.
+workspace:
+  channels:
+    - name: SR
+      samples:
+        - {name: wplus, data: [900, 800, 640, 450, 280, 150, 60, 20], modifiers: [{name: mu, type: normfactor, data: null}]}
+        - {name: wminus, data: [9000, 5200, 2900, 1500, 700, 300, 100, 25], modifiers: []}
+  observations: [{name: SR, data: [9900, 6000, 3540, 1950, 980, 450, 160, 45]}]
+  measurements: [{name: fit, config: {poi: mu, parameters: []}}]
+  version: 1.0.0
+
+# These numbers are made up too. Real data would be a HEPData table, a CSV file or the name of one of NNPDF's data sets.
 measurements:
   - &asymmetry
     label: Made-up asymmetry
@@ -47,9 +58,14 @@ template_text: |
   {@plot_nuisance_shifts@}
   {@plot_nuisance_errors@}
 
+  ## In a likelihood
+
+  {@write_workspace@}
+
   # The measurement against two sets
 
   {@chi2_table@}
+  {@systematics_table@}
   {@plot_data_and_theory@}
 
   # What the measurement does to a set

@@ -22,8 +22,8 @@ from partonlab.sets.theory import physics_keys
 from partonlab.statistics.moments import uniform
 from partonlab.statistics.uncertainty import ErrorModel, count_variation_members
 
-# Options that choose between a method's published form and ours. Sets made from either take the same random draws.
-REFINEMENTS = ("draws", "t0", "finite_sample", "iterate")
+# Options that refine a method's published form. Sets made with and without them take the same random draws.
+REFINEMENTS = ("draws", "t0", "finite_sample", "iterate", "scale_covariance")
 _NOT_IN_IDENTITY = ("observables", "measurements", "extrapolate", *REFINEMENTS)
 
 

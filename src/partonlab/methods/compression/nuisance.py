@@ -72,15 +72,24 @@ def nuisance_parameters(
     return _along(outcome_of(definition, search)["directions"], guarantee, pdf, observables, tolerance, extrapolate)
 
 
+def visible_directions(in_errors: Array) -> Array:
+    """[direction, deviation]: the principal components of `in_errors` [deviation, quantity] that count, or the first.
+
+    Each is made to raise the quantity that it moves most.
+    """
+    directions, strengths, patterns = np.linalg.svd(in_errors, full_matrices=False)
+    count = max(1, int(np.sum(strengths > _VISIBLE)))
+    signs = np.sign(patterns[np.arange(count), np.abs(patterns[:count]).argmax(axis=1)])
+    return np.asarray(directions[:, :count].T * signs[:, None])
+
+
 def visible_parameters(
     pdf: PdfSet, observables: list[Observable], covariance: Array, extrapolate: bool
 ) -> NuisanceParameters:
     """The fewest shifts that data with this `covariance` [bin, bin] can see: principal components in units of it."""
     guarantee = guarantee_for(observables, pdf, extrapolate)
     in_errors = whitened(guarantee.deviations[:, : guarantee.bins], covariance)
-    directions, strengths, _ = np.linalg.svd(in_errors, full_matrices=False)
-    count = max(1, int(np.sum(strengths > _VISIBLE)))
-    return _along(directions[:, :count].T, guarantee, pdf, observables, None, extrapolate)
+    return _along(visible_directions(in_errors), guarantee, pdf, observables, None, extrapolate)
 
 
 def _along(
