@@ -29,7 +29,7 @@ def only(tables, *parts):
 
 def column(table, *parts):
     """The one whose name has these parts, and is neither a ratio nor the end of a band unless they say so."""
-    endings = [word for word in ("ratio", "low", "high", "sigma") if word not in parts]
+    endings = [word for word in ("ratio", "low", "high", "sigma", "shifted") if word not in parts]
     (name,) = [name for name in table if all(p in name for p in parts) and not any(end in name for end in endings)]
     return table[name].to_numpy()
 
@@ -118,7 +118,7 @@ def test_data_and_theory(shown):
     tables = shown(*actions, pdfs=["mc", "hess"], measurement=measurement)
 
     table = tables["chi2_table"]
-    assert list(table) == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value", "dof", "chi2_t0"]
+    assert list(table)[:8] == ["measurement", "set", "points", "chi2", "chi2_with_pdf", "p_value", "dof", "chi2_t0"]
     expected = np.array([chi2s(values, covariance, own, name == "hess") for name, own in predictions.items()])
     assert table.iloc[:, :3].to_numpy().tolist() == [["D", "mc", 3], ["D", "hess", 3]]
     np.testing.assert_allclose(table[["chi2", "chi2_with_pdf"]], expected)

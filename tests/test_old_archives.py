@@ -56,18 +56,19 @@ def test_a_format_1_page_has_no_seal_and_is_not_vouched_for(run):
 
 
 @pytest.mark.parametrize("what", ["report", "report/index.html"])
-def test_format_2_reruns_with_no_search(what, run, monkeypatch):
+@pytest.mark.parametrize(("number", "count"), [(2, 7), (3, 5)])
+def test_later_formats_rerun_with_no_search(number, count, what, run, monkeypatch):
     for method in METHODS:
         monkeypatch.setattr(type(method), "search", None, raising=False)
-    shutil.unpack_archive(ARCHIVES / "format-2.zip", "fixture")
+    shutil.unpack_archive(ARCHIVES / f"format-{number}.zip", "fixture")
     status, verdicts, printed = rerun(run, what)
     assert status == 0, printed
-    results = [text for name, text in verdicts.items() if name.startswith(("tables/", "figures/", "sets/"))]
-    assert len(results) == 7
+    results = [text for name, text in verdicts.items() if name.startswith(("tables/", "figures/", "sets/", "files/"))]
+    assert len(results) == count
     assert all(re.match("identical|equal within rounding", text) for text in results), printed
 
 
-@pytest.mark.parametrize("number", [1, 2])
+@pytest.mark.parametrize("number", [1, 2, 3])
 def test_each_format_unpacks_and_diffs(number, run):
     shutil.unpack_archive(ARCHIVES / f"format-{number}.zip", "fixture")
     assert run.command("unpack", "fixture/report/index.html")[0] == 0

@@ -184,5 +184,5 @@ def test_a_label_that_two_measurements_of_an_update_have_needs_a_say():
 def test_a_file_of_another_kind_is_not_told_to_become_csv():
     Path("events.root").write_bytes(b"root\0\0\xf3\x02")
     for keys in ({"data": "events.root", "observable": np.ones(3)}, {"data": TABLE, "observable": "events.root"}):
-        with pytest.raises(InputError, match=r"cannot read .*events\.root: it is a binary file"):
+        with pytest.raises(InputError, match=r"it is a binary file|a ROOT file with its histograms"):
             API.measurement(measurement=keys)

@@ -161,7 +161,7 @@ def text_of(content: bytes, path: str) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.")
     raise InputError(
         f"partonlab cannot read {path}: it is a binary file, or text that is not UTF-8. Tables are read as text, such "
-        "as CSV, and the only binary files that are read are PineAPPL grids."
+        "as CSV, and the only binary files that are read are PineAPPL grids and ROOT histograms."
     )
 
 

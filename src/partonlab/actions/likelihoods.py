@@ -57,7 +57,7 @@ class Likelihood:
 
 
 @production
-def likelihood(
+def placed_observables(
     scope: Scope, observables: list[Observable], pdf: PdfSet, workspace: Any, extrapolate: bool
 ) -> Likelihood:
     """`observables` by their `channel` and `sample`."""
@@ -82,19 +82,19 @@ def likelihood(
 
 
 @production
-def pyhf_likelihood(likelihood: Likelihood) -> Likelihood:
-    if likelihood.workspace is None:
+def pyhf_likelihood(placed_observables: Likelihood) -> Likelihood:
+    if placed_observables.workspace is None:
         raise InputError("write_workspace needs the `workspace` to add the parameters to.")
-    return likelihood
+    return placed_observables
 
 
 @production
-def combine_likelihood(likelihood: Likelihood) -> Likelihood:
+def combine_likelihood(placed_observables: Likelihood) -> Likelihood:
     import_uproot()
-    for name in (name for place in likelihood.observables for name in place):
+    for name in (name for place in placed_observables.observables for name in place):
         if not _COMBINE_NAME.fullmatch(name):
             raise InputError(f"A datacard cannot have the name '{name}'. Use letters, digits and _.", "observables")
-    return likelihood
+    return placed_observables
 
 
 def _templates(likelihood: Likelihood) -> tuple[list[str], dict[Place, Templates]]:

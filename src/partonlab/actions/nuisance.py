@@ -47,7 +47,7 @@ class Analysis:
 
 
 @production
-def analysis(
+def analysed_observables(
     observables: list[Observable],
     measurements: list[Measurement],
     shared: list[str] | None,
@@ -83,8 +83,11 @@ _SHIFTS_IN_A_FIGURE = 8
 _MOST_FIGURES = 5  # for an observable
 
 
-def nuisance_parameters(pdf: PdfSet, analysis: Analysis, tolerance: float, extrapolate: bool) -> NuisanceParameters:
+def nuisance_parameters(
+    pdf: PdfSet, analysed_observables: Analysis, tolerance: float, extrapolate: bool
+) -> NuisanceParameters:
     """The shifts of `nuisance_table`, as an object with the arrays `central` [bin] and `shifts` [shift, bin]."""
+    analysis = analysed_observables
     if not analysis.measurements:
         return nuisance.nuisance_parameters(pdf, analysis.observables, tolerance, extrapolate)
     for measurement in analysis.measurements:

@@ -67,7 +67,7 @@ def _compared(updating: Updating) -> chi2.Compared:
 def update_chi2_table(updating: Updating) -> pd.DataFrame:
     """χ² of the update's own measurements, before and after.
 
-    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0.
+    Columns: measurement, set, points, chi2, chi2_with_pdf, p_value, dof, chi2_t0, and for each χ² NAME_per_point.
     """
     frame = chi2.chi2_table(_compared(updating))
     frame.attrs["caption"] += f" {updating.after.label} holds these data, so its p-value is no test of it."

@@ -110,6 +110,12 @@ class PdfSet(Labelled, ABC):
         """x·f as [member, flavour, x] at one scale. For several scales, `scan` is faster."""
         return next(self.scan(codes, [(x, q)], extrapolate))
 
+    def xfxQ(self, codes: Any, x: Any, Q: Any, extrapolate: bool = False) -> Array:
+        """x·f as [member, point], for PDG codes, x and Q in GeV that broadcast to [point]."""
+        from partonlab.sets.scattered import xfxq  # which builds on this module
+
+        return xfxq(self, codes, x, Q, extrapolate)
+
     def alphas(self, scales: Sequence[float], extrapolate: bool = True) -> Array:
         """α_s as [member, scale]. Outside its table it has LHAPDF's values or, without `extrapolate`, is refused."""
         couplings = self.couplings()

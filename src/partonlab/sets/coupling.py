@@ -11,7 +11,7 @@ import numpy as np
 from partonlab.arrays import Array
 from partonlab.errors import InputError
 from partonlab.sets.lhapdf.info import FileFault, Info, number, numbers
-from partonlab.sets.lhapdf.interpolation import blocks_of, just_below, scale_weights
+from partonlab.sets.lhapdf.interpolation import blocks_of, by_block, just_below, local_weights, scale_weights
 
 Z_MASS = 91.1876  # GeV
 # A block of a merged table has at least the first number of knots, and the second for each factor e in Q.
@@ -67,7 +67,7 @@ class Couplings:
             groups.setdefault(knots, []).append(member)
         for knots, members in groups.items():
             table = np.array([self.values[member] for member in members])
-            found[members] = np.transpose([_interpolate(knots, table, q) for q in scales])
+            found[members] = _at_many(knots, table, np.asarray(scales, float))
         return found
 
     def combined(self, matrix: Any) -> "Couplings":
@@ -183,6 +183,21 @@ def _weights(knots: Knots, q: float) -> Array:
     """The weights [knot] that interpolate a table to `q`."""
     weights, _ = scale_weights(np.array(knots), q)
     return weights
+
+
+def _at_many(knots: Knots, table: Array, scales: Array) -> Array:
+    """`_interpolate` of `table` [member, knot] as [member, scale]. Members mostly share one row, which is done once."""
+    rows, row_of = np.unique(table, axis=0, return_inverse=True)
+    found = np.empty((len(rows), len(scales)))
+    grid = np.array(knots)
+    is_within = (scales > grid[0]) & (scales < grid[-1])
+    for block, is_inside in by_block(grid, scales):
+        points = np.flatnonzero(is_inside & is_within)
+        positions, weights = local_weights(grid[block], scales[points])
+        found[:, points] = np.sum(rows[:, block.start + positions] * weights, axis=2)
+    for point in np.flatnonzero(~is_within):
+        found[:, point] = _interpolate(knots, rows, scales[point])
+    return np.asarray(found[row_of.ravel()])
 
 
 def _interpolate(knots: Knots, values: Array, q: float) -> Array:

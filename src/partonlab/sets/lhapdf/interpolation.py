@@ -1,7 +1,7 @@
 """LHAPDF's rules for getting from a member's knots to any x and Q (arXiv:1412.7420)."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
@@ -35,8 +35,10 @@ def _slopes(knots: Array) -> Array:
     return np.vstack([secants[0], inner, secants[-1]])
 
 
-def log_weights(knots: Array, points: Array, cubic: bool = True) -> Array:
-    """[point, knot], for interpolation in the logarithm. A row is NaN if it involves a repeated knot.
+def local_weights(knots: Array, points: Array, cubic: bool = True) -> tuple[Array, Array]:
+    """For interpolation in the logarithm: the positions of each point's four knots, and their weights, as [point, 4].
+
+    A row is NaN if it involves a repeated knot.
 
     At the fraction t of an interval of width h, whose ends have the values f₀, f₁ and the slopes f₀′, f₁′,
     the cubic Hermite polynomial is
@@ -48,19 +50,28 @@ def log_weights(knots: Array, points: Array, cubic: bool = True) -> Array:
     interval = np.clip(np.searchsorted(knots, points, side="right") - 1, 0, len(knots) - 2)
     logs = np.log(knots)
     width = np.diff(logs)[interval]
-    rows = np.arange(len(points))
-    weights = np.zeros((len(points), len(knots)))
+    # For each interval, its knots and the weights on them of its ends' values and slopes.
+    count = min(4, len(knots))
+    lower = np.arange(len(knots) - 1)[:, None]
+    near = np.clip(lower - 1, 0, len(knots) - count) + np.arange(count)
     with np.errstate(divide="ignore", invalid="ignore"):
         offset = np.log(points) - logs[interval]
         t = np.where(offset < _ON_KNOT, 0.0, offset / width)
         t = np.where(width - offset < _ON_KNOT, 1.0, t)
         upper = t * t * (3 - 2 * t) if cubic else t
-        weights[rows, interval] = 1 - upper
-        weights[rows, interval + 1] = upper
+        weights = (1 - upper)[:, None] * (near == lower)[interval] + upper[:, None] * (near == lower + 1)[interval]
         if cubic:
             slopes = _slopes(logs)
-            weights += (width * t * (1 - t) ** 2)[:, None] * slopes[interval]
-            weights += (width * t * t * (t - 1))[:, None] * slopes[interval + 1]
+            weights += (width * t * (1 - t) ** 2)[:, None] * slopes[lower, near][interval]
+            weights += (width * t * t * (t - 1))[:, None] * slopes[lower + 1, near][interval]
+    return near[interval], weights
+
+
+def log_weights(knots: Array, points: Array, cubic: bool = True) -> Array:
+    """The same as [point, knot]."""
+    positions, local = local_weights(knots, points, cubic)
+    weights = np.zeros((len(points), len(knots)))
+    np.put_along_axis(weights, positions, local, axis=1)
     return weights
 
 
@@ -85,11 +96,16 @@ def blocks_of(knots: Array) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(edges) if stop - start > 1]
 
 
-def scale_weights(knots: Array, q: float) -> tuple[Array, bool]:
-    """The weights [Q knot] for one scale, and whether the rule is cubic. A threshold belongs to the upper block."""
+def by_block(knots: Array, scales: Array) -> Iterator[tuple[slice, Array]]:
+    """Each block of Q knots, and which of the scales are in it. A threshold belongs to the upper block."""
     blocks = blocks_of(knots)
-    reached = [block for block in blocks if knots[block.start] <= q]
-    block = reached[-1] if reached else blocks[0]
+    block_of = np.searchsorted([knots[block.start] for block in blocks[1:]], scales, side="right")
+    return ((block, block_of == number) for number, block in enumerate(blocks))
+
+
+def scale_weights(knots: Array, q: float) -> tuple[Array, bool]:
+    """The weights [Q knot] for one scale, and whether the rule is cubic."""
+    block = next(block for block, is_inside in by_block(knots, np.array([q])) if is_inside[0])
     weights = np.zeros(len(knots))
     weights[block] = log_weights(knots[block], np.array([q]))[0]
     return weights, block.stop - block.start > 2

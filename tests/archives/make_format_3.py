@@ -1,6 +1,6 @@
-"""Makes format-2.zip: `python tests/archives/make_format_2.py`.
+"""Makes format-3.zip: `python tests/archives/make_format_3.py`.
 
-Run it only until release 0.2.0 is out. From then on the file stands for the archives that users have.
+Run it only until release 0.3.0 is out. From then on the file stands for the archives that users have.
 """
 
 import contextlib
@@ -16,24 +16,27 @@ import synthetic
 
 from partonlab.cli import main
 
-RUNCARD = """meta: {title: Archive of format 2}
+RUNCARD = """meta: {title: Archive of format 3}
 sets:
-  union: {combine: [fit_a, hessian], size: 16}
-  clusters: {compress: union, method: affinity}
-  published: {compress: union, method: cmc, objective: published, size: 5}
-  principal: {compress: fit_a, method: mc2h, size: 3}
-  tuned: {compress: fit_a, method: smpdf, observables: [predictions.csv], tolerance: 0.1}
+  union: {combine: [fit_a, hessian], size: 10}
+  principal: {compress: union, method: mc2h, size: 3}
+  after: {update: fit_a, measurements: [&measured {data: {value: [101, 31], stat: 5%}, observable: predictions.csv}]}
 pair: [fit_a, fit_b]
 flavours: [g, u]
 npoints: 4
-observable: predictions.csv
+carry: [predictions.csv]
+analysis:
+  pdf: fit_a
+  measurement: *measured
+  observable: {id: predictions.csv, channel: SR, sample: bosons}
+  workspace: {channels: [{name: SR, samples: [{name: bosons, data: [1000, 300], modifiers: []}]}]}
 template: page.md
 """
-TEMPLATE = """# At {@Q0@} GeV
+TEMPLATE = """{@value(of=mean_s_correlation_table, column=mean_rho, row=g, macro=rhoGluon)@}: {@ref(to=gluon)@}.
 
-{@s_correlation_table@} {@plot_s_correlations(flavours=g)@}
-{@pdf_table(pdf=clusters)@} {@pdf_table(pdf=published)@} {@predictions_table(pdf=tuned)@}
-{@write_set(pdf=principal, tarball=true)@} {@write_set(pdf=published)@}
+{@plot_s_correlations(flavours=g, figure_name=gluon, caption="The *gluon*.")@}
+{@pdf_table(pdf=after)@} {@write_set(pdf=principal)@}
+{@analysis chi2_table@} {@analysis chi2_summary@} {@analysis write_workspace@}
 """
 
 
@@ -41,9 +44,6 @@ def write_inputs():
     synthetic.write_fit("fit_a", range(1, 9), 1)
     synthetic.write_fit("fit_b", range(2, 10), 2)
     synthetic.write_set("hessian", members=5, seed=3, ErrorType="symmhessian")
-    predictions = np.random.default_rng(0).normal([100, 30], [3, 1], (8, 2))
-    rows = [f"{member},{w:.6f},{z:.6f}\n" for member, (w, z) in enumerate(predictions, 1)]
-    Path("predictions.csv").write_text("member,W,Z\n" + "".join(rows))
 
 
 def make(target):
@@ -51,6 +51,9 @@ def make(target):
         Path("inputs").mkdir()
         with contextlib.chdir("inputs"):
             write_inputs()
+        predictions = np.random.default_rng(0).normal([100, 30], [3, 1], (8, 2))
+        rows = [f"{member},{w:.6f},{z:.6f}\n" for member, (w, z) in enumerate(predictions, 1)]
+        Path("predictions.csv").write_text("member,W,Z\n" + "".join(rows))
         Path("card.yaml").write_text(RUNCARD)
         Path("page.md").write_text(TEMPLATE)
         assert main(["card.yaml", "-o", "report", "--path", "inputs", "--formats", "png", "--jobs", "1"]) == 0
@@ -62,4 +65,4 @@ def make(target):
 
 
 if __name__ == "__main__":
-    make(Path(__file__).absolute().with_name("format-2.zip"))
+    make(Path(__file__).absolute().with_name("format-3.zip"))
