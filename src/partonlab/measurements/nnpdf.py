@@ -90,7 +90,8 @@ def _kinematics(metadata: Any) -> tuple[tuple[Dimension, ...], dict[str, Array]]
         low, middle, high = np.transpose(ends)
         middles[name] = np.where(np.isnan(middle), (low + high) / 2, middle)
         limits = np.column_stack([low, high] if (low < high).all() else [middles[name]] * 2)
-        dimensions[name] = Dimension(name, metadata.kinematics.get_label(name).replace("$Q2$", "$Q^2$"), limits)
+        if np.isfinite(limits).all():
+            dimensions[name] = Dimension(name, metadata.kinematics.get_label(name).replace("$Q2$", "$Q^2$"), limits)
     plotting = metadata.plotting
     order = dict.fromkeys([*(plotting.figure_by or ()), *(plotting.line_by or ()), plotting.plot_x, *dimensions])
     ordered = tuple(dimensions[name] for name in order if name in dimensions)
