@@ -19,7 +19,8 @@ from partonlab.engine.registry import revision_of
 from partonlab.files import in_threads, joint_checksum, sha256
 from partonlab.run.results import Result, ResultKind
 from partonlab.run.runs import ReportRun
-from partonlab.run.tasks import of_type
+from partonlab.run.tasks import of_type, sets_of
+from partonlab.sets.derived import DerivedSet
 
 # Toys are fitted on each machine, and are themselves equal only to nine digits.
 _SLACK_FOR_OTHER_TOYS = 100
@@ -133,21 +134,20 @@ class Rerun:
 
     @cached_property
     def _locked_methods(self) -> set[str]:
-        """Those whose every search came from the archive. What follows is plain algebra, and must reproduce.
-
-        A positive centre is always found afresh, by the method as it now is.
-        """
-        searches = self.run.searches
-        afresh = [each for each in searches if not each.was_locked or each.subject["options"].get("positive")]
-        return {search.subject["method"] for search in searches} - {search.subject["method"] for search in afresh}
+        """Those whose every search came from the archive. What follows is plain algebra, and must reproduce."""
+        locked = {search.subject["method"] for search in self.run.searches if search.was_locked}
+        return locked - {search.subject["method"] for search in self.run.searches if not search.was_locked}
 
     def _revisions(self, result: Result) -> str:
         """The methods and actions behind a result whose revision is not the archived one, in words."""
         found = set()
         for task in of_type(Task, self._task_of(result)):
             found.add((task.name, self.old.lock["actions"].get(task.name, 1), revision_of(task.function)))
+            # A positive centre is not locked: it is found by the method as that now is.
+            definitions = [pdf.definition for pdf in sets_of(task) if isinstance(pdf, DerivedSet)]
+            afresh = {each.method.name for each in definitions if each.options.get("positive")}
             for name, revision in self.run.methods[task].items():
-                if name not in self._locked_methods:
+                if name not in self._locked_methods - afresh:
                     found.add((name, self.old.lock["methods"].get(name, revision), revision))
         return "; ".join(f"{name} is now revision {new}, not {old}" for name, old, new in sorted(found) if old != new)
 
