@@ -25,8 +25,10 @@ from partonlab.sets.lhapdf.rows import format_rows
 CODES = (-5, -4, -3, -2, -1, 21, 1, 2, 3, 4, 5)
 SIZES = (100, 1000)
 GRID = "grids/ATLAS_WP_7TEV.pineappl.lz4"
-# Actions that only pass on the results of others.
-NOT_TIMED = {"subplots"}
+# Actions that only pass on the results of others, or put them in words; and one that needs n3fit's logs.
+NOT_TIMED = {"subplots", "fits_table"} | {
+    f"{topic}_summary" for topic in ("chi2", "comparison", "compression", "correlation", "update")
+}
 
 
 def write_fit(name, replicas, knots, scales, seed, alphas=0.117):
@@ -105,6 +107,8 @@ def cases(size, extra_keys):
     judged = {"pdf": reduced, "pdfs": [reduced], "observables": [grid]}
     combined = {"pdf": {"combine": [a, b], "method": "blue"}}
     fit = {"pdf": f"fit{size}"}
+    event = {"id1": 21, "id2": 2, "x1": 0.1, "x2": 0.01, "Q": 91}
+    workspace = {"channels": [{"name": "SR", "samples": [{"name": "W", "data": central.tolist(), "modifiers": []}]}]}
 
     by_module = dict.fromkeys(["correlations", "pairs", "variance"], paired)
     by_module |= dict.fromkeys(["nuisance", "scale_uncertainties"], predicted)
@@ -113,13 +117,17 @@ def cases(size, extra_keys):
         "fidelity": judged,
         "kinematics": {"kinematics": "kinematics.csv"},
         "luminosities": alone | {"lumi_channel": "gq"},
-        "measurements": alone | measured,
+        "chi2": alone | measured,
+        "events": {"pdf": a, "generated_with": b, "events": {name: [value] * 1000 for name, value in event.items()}},
+        "fits": paired,
+        "likelihoods": {"pdf": a, "observable": {"id": grid, "channel": "SR", "sample": "W"}, "workspace": workspace},
         "predictions": predicted | {"lumi_channel": "gq"},
         "prediction_correlations": paired | {"observable": grid},
         "updates": {"pdf": {"update": a, **measured}},
     }
     changes = {
         "chi2_fidelity_table": {"pdfs": [hessian]},
+        "plot_prediction_ellipses": {"pdfs": [a, b], "observable": {"formula": "p[0:2]", "of": {"p": grid}}},
         "coefficients_table": {"pdf": hessian},
         "effective_exponents_table": fit,
         "f_correlation_matrix_table": {"flavours": ["g"]},
@@ -139,7 +147,7 @@ def cases(size, extra_keys):
             found[module].append((name, name, by_module.get(module, alone) | changes.get(name, {}) | extra_keys))
 
     # The other kinds of derived set, which no action is about.
-    reweighted = {"update": a, "method": "reweight", **measured}
+    reweighted = {"update": a, "method": "reweight", "min_replicas": 2, **measured}
     found["updates"].append(("update_chi2_table, reweight", "update_chi2_table", {"pdf": reweighted} | extra_keys))
     derived = {
         "bundle": {"bundle": a, "alphas": ["low", "high"], "accept": ["one_sided"]},
